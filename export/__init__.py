@@ -1,0 +1,1 @@
+"""Turns trained nets into ONNX files, and ONNX files into TensorRT engines."""

@@ -1,0 +1,36 @@
+"""Face parts and facial expression for every face in a photo, video or camera stream."""
+
+from pathlib import Path
+
+from .analyzer import Analyzer
+from .classes import EXPRESSIONS, FINE_PARTS, PARTS
+from .drawing import draw
+from .errors import BackendError, InputError
+from .face import Face, PartMap
+from .labels import label_map, owner_map
+from .media import Frame, frames
+from .pictures import read_image
+from .stream import Stream
+
+__version__ = "0.1.0"
+__all__ = [
+    "EXPRESSIONS",
+    "FINE_PARTS",
+    "PARTS",
+    "Analyzer",
+    "BackendError",
+    "Face",
+    "Frame",
+    "InputError",
+    "PartMap",
+    "Stream",
+    "draw",
+    "frames",
+    "label_map",
+    "owner_map",
+    "read_image",
+]
+
+# In a checkout, app/, train/ and export/ lie beside runtime/ instead of inside this package.
+if not Path(__file__).with_name("assets").is_dir():
+    __path__.append(str(Path(__file__).resolve().parents[2]))

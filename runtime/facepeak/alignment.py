@@ -1,0 +1,34 @@
+"""Alignment on eyes and mouth, shared by inference and training."""
+
+from dataclasses import dataclass
+
+from .geometry import Box, Square
+
+
+def align(left_eye: complex, right_eye: complex, mouth: complex) -> Square:
+    """A portrait's framing, as in CelebA-HQ. Left and right are the picture's.
+
+    The eye-to-mouth line keeps the size and tilt steady when a turned head brings the eyes together.
+    """
+    eyes = (left_eye + right_eye) / 2
+    across, down = right_eye - left_eye, mouth - eyes
+    direction = across - 1j * down
+    size = max(4.0 * abs(across), 3.6 * abs(down), 1.0)
+    return Square(eyes + 0.1 * down, size * direction / abs(direction) if direction else size)
+
+
+def align_box(box: Box) -> Square:
+    """The usual framing of an upright face in its box, for when no landmarks are to be had."""
+    return Square.around(box).adjusted(1.62, -0.08)
+
+
+@dataclass(frozen=True)
+class Template:
+    """Which part of the portrait a net sees, and at how many pixels."""
+
+    size: int
+    scale: float
+    down: float
+
+    def square(self, portrait: Square) -> Square:
+        return portrait.adjusted(self.scale, self.down)

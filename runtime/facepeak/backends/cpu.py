@@ -1,0 +1,53 @@
+"""The CPU backend.
+
+These nets are too small to split one run across cores, so each run takes one core, and faces and
+nets run side by side.
+"""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from .base import Pending, join_batches, split_batch
+from .onnx_session import open_session
+
+_PIXELS_PER_RUN = 192 * 192  # a larger batch falls out of the L2 cache and is slower per face
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class CpuRunner:
+    def __init__(self, path: Path, pool: ThreadPoolExecutor | None) -> None:
+        self._session = open_session(path, ["CPUExecutionProvider"])
+        self._pool = pool
+        self.metadata = self._session.get_modelmeta().custom_metadata_map
+
+    def start(self, images: np.ndarray) -> Pending:
+        length = max(1, _PIXELS_PER_RUN // (images.shape[1] * images.shape[2]))
+        batches = split_batch(images, length)
+        if self._pool is None:
+            return lambda: join_batches([self._run(batch) for batch in batches])
+        futures = [self._pool.submit(self._run, batch) for batch in batches]
+        return lambda: join_batches([future.result() for future in futures])
+
+    def _run(self, images: np.ndarray) -> list[np.ndarray]:
+        return self._session.run(None, {"image": images})
+
+
+class CpuBackend:
+    name = "cpu"
+
+    def __init__(self, threads: int | None) -> None:
+        threads = threads or usable_cores()
+        self._pool = ThreadPoolExecutor(threads, "facepeak") if threads > 1 else None
+
+    def load(self, path: Path) -> CpuRunner:
+        return CpuRunner(path, self._pool)
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown()

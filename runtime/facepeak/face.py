@@ -1,0 +1,43 @@
+"""The result for one face."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .geometry import Box, Square
+
+
+@dataclass(frozen=True, eq=False)
+class PartMap:
+    """Part labels in the aligned crop. `label_map` brings them into the frame."""
+
+    labels: np.ndarray = field(repr=False)  # uint8, indices into `classes`
+    square: Square  # where the crop lies in the image
+    classes: tuple[str, ...] = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Face:
+    box: Box
+    score: float
+    keypoints: np.ndarray = field(repr=False)  # 5×2: eyes, nose tip, mouth corners
+    track_id: int | None
+    probabilities: dict[str, float]
+    expression: str | None
+    raw_probabilities: dict[str, float] = field(repr=False)  # before smoothing
+    yaw: float
+    pitch: float
+    roll: float
+    too_small: bool
+    turned: bool
+    cut_off: bool
+    landmarks: np.ndarray = field(repr=False)  # 468×2
+    portrait: Square = field(repr=False)  # the aligned framing that the nets' crops come from
+    parts: PartMap | None = field(repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every field but `landmarks`, `portrait` and `parts`, ready for JSON."""
+        bulky = ("landmarks", "portrait", "parts")
+        fields = {key: value for key, value in vars(self).items() if key not in bulky}
+        return fields | {"box": list(self.box), "keypoints": self.keypoints.tolist()}

@@ -1,0 +1,81 @@
+"""Turned squares in an image, and the crops taken through them.
+
+Points are complex numbers x + iy, so that one multiplication turns and scales them.
+Coordinates are continuous: the first pixel covers 0 to 1.
+"""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+Box = tuple[float, float, float, float]
+
+_MAX_PLAIN_SHRINK = 1.8  # beyond this, bilinear sampling skips pixels and aliases
+
+
+@dataclass(frozen=True)
+class Square:
+    centre: complex
+    side: complex  # from the left edge to the right edge
+
+    @classmethod
+    def around(cls, box: Box) -> "Square":
+        x0, y0, x1, y1 = box
+        return cls(complex(x0 + x1, y0 + y1) / 2, complex(max(x1 - x0, y1 - y0)))
+
+    @property
+    def size(self) -> float:
+        return abs(self.side)
+
+    def adjusted(self, scale: float, down: float = 0.0) -> "Square":
+        """Grown by `scale` and moved along its own vertical by `down` sides."""
+        return Square(self.centre + 1j * down * self.side, scale * self.side)
+
+    def bounds(self, width: int, height: int) -> tuple[int, int, int, int]:
+        """The pixels that it can touch in an image; empty if it lies outside."""
+        reach = (abs(self.side.real) + abs(self.side.imag)) / 2
+        x, y = self.centre.real, self.centre.imag
+        x0, y0 = max(0, math.floor(x - reach)), max(0, math.floor(y - reach))
+        x1, y1 = min(width, math.ceil(x + reach)), min(height, math.ceil(y + reach))
+        return x0, y0, max(x0, x1), max(y0, y1)
+
+    def matrix(self, size: int, origin: complex = 0j) -> np.ndarray:
+        """Maps a size×size crop's pixel indices to those of an image that starts at `origin`."""
+        step = self.side / size
+        first = self.centre - origin + step * (1 + 1j) * (1 - size) / 2 - (0.5 + 0.5j)
+        return np.array([[step.real, -step.imag, first.real], [step.imag, step.real, first.imag]])
+
+
+def halve(image: np.ndarray) -> np.ndarray:
+    """Average 2×2 blocks; an odd last row or column is dropped."""
+    height, width = image.shape[0] // 2, image.shape[1] // 2
+    return cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+
+
+def crop(
+    image: np.ndarray, square: Square, size: int, border: int = cv2.BORDER_REPLICATE
+) -> np.ndarray:
+    """The upright size×size view through a square, anti-aliased."""
+    halvings = max(0, math.ceil(math.log2(max(square.size / size / _MAX_PLAIN_SHRINK, 1e-9))))
+    block = 1 << halvings
+    x0, y0, x1, y1 = square.adjusted(1 + 6 / size).bounds(image.shape[1], image.shape[0])
+    if halvings and min(x1 - x0, y1 - y0) >= block:
+        x0, y0 = x0 - x0 % block, y0 - y0 % block  # a fixed grid doesn't shimmer as a face moves
+        image = image[y0:y1, x0:x1]
+        for _ in range(halvings):
+            image = halve(image)
+        square = Square((square.centre - complex(x0, y0)) / block, square.side / block)
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(image, square.matrix(size), (size, size), flags=flags, borderMode=border)
+
+
+def area(box: Box) -> float:
+    return max(0.0, box[2] - box[0]) * max(0.0, box[3] - box[1])
+
+
+def overlap(a: Box, b: Box) -> float:
+    """The share of the smaller box that the other covers."""
+    shared = area((max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])))
+    return shared and shared / min(area(a), area(b))

@@ -1,0 +1,28 @@
+"""Where caches live, and writing a file so that it is either whole or absent."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+
+def cache_folder(purpose: str) -> Path:
+    root = os.environ.get("FACEPEAK_CACHE") or platformdirs.user_cache_dir("facepeak")
+    return Path(root, purpose)
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """A hidden name to write to, which becomes `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{secrets.token_hex(8)}.part")
+    try:
+        yield draft
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Trains and evaluates the parts net and the expression net."""

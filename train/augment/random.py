@@ -1,0 +1,24 @@
+"""Random tensors, one value an image, shaped to broadcast over a batch."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def uniform(batch: Tensor, low: float, high: float, channels: int = 1) -> Tensor:
+    return torch.empty(len(batch), channels, 1, 1, device=batch.device).uniform_(low, high)
+
+
+def chance(batch: Tensor, probability: float) -> Tensor:
+    return uniform(batch, 0, 1) < probability
+
+
+def clouds(batch: Tensor, cells: int, channels: int = 1) -> Tensor:
+    """Smooth noise from 0 to 1 with about `cells` blobs a side."""
+    coarse = torch.rand(len(batch), channels, cells, cells, device=batch.device)
+    return functional.interpolate(coarse, batch.shape[2:], mode="bilinear", align_corners=True)
+
+
+def some(batch: Tensor, share: float) -> Tensor:
+    """Indices of a random share of the batch (at least one), so that only those pay for an effect."""
+    return torch.randperm(len(batch), device=batch.device)[: max(1, round(share * len(batch)))]

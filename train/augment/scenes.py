@@ -1,0 +1,102 @@
+"""Rebuilds portraits with their masks: other hats, glasses, skin tones, backgrounds, occluders."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from facepeak import FINE_PARTS
+
+from ..data.sample import UNKNOWN
+from .occluders import cover_with_hands, cover_with_objects, random_surface
+from .random import chance, clouds, some, uniform
+
+# Given the batch positions and a part's name, other people who wear it, in the same views.
+Donors = Callable[[Tensor, str], tuple[Tensor, Tensor]]
+Scene = tuple[Tensor, Tensor]
+
+_FACE_WIDTH = 0.47
+_BACKGROUND, _SKIN, _NOSE, _GLASSES, _HAT, _NECK = map(
+    FINE_PARTS.index, ("background", "skin", "nose", "glasses", "hat", "neck")
+)
+_LAST_FACE_PART = FINE_PARTS.index("lower_lip")
+
+
+def rebuild(pixels: Tensor, labels: Tensor, donors: Donors, wearable: set[str]) -> Scene:
+    """Works in place. `wearable` names the parts that have donors."""
+    for part, paste in (("glasses", _paste_glasses), ("hat", _paste_hat)):
+        if part in wearable:
+            chosen = some(pixels, 0.1)
+            pixels[chosen], labels[chosen] = paste(pixels[chosen], labels[chosen], *donors(chosen, part))
+    for edit, share in ((_darken_skin, 0.15), (_swap_background, 0.25), (_hand, 0.14), (_object, 0.1)):
+        chosen = some(pixels, share)
+        pixels[chosen], labels[chosen] = edit(pixels[chosen], labels[chosen])
+    return pixels, labels
+
+
+def _soft(mask: Tensor, size: int = 3) -> Tensor:
+    return functional.avg_pool2d(mask[:, None].float(), size, 1, size // 2, count_include_pad=False)
+
+
+def _grown(mask: Tensor, size: int) -> Tensor:
+    return functional.max_pool2d(mask[:, None].float(), size, 1, size // 2)[:, 0] > 0
+
+
+def _skin_colour(pixels: Tensor, labels: Tensor) -> Tensor:
+    skin = (labels == _SKIN)[:, None]
+    return ((pixels * skin).sum((2, 3), keepdim=True) + 128) / (skin.sum((2, 3), keepdim=True) + 1)
+
+
+def _lacks(labels: Tensor, part: int) -> Tensor:
+    return ~(labels == part).flatten(1).any(1)[:, None, None]
+
+
+def _paste_glasses(pixels: Tensor, labels: Tensor, donor: Tensor, donor_labels: Tensor) -> Scene:
+    """The donor's eyes come along with the lenses, in the wearer's skin tone."""
+    rims = _grown(donor_labels == _GLASSES, 3)
+    enclosed = ~_grown(~_grown(rims, 13), 13)
+    region = (rims | enclosed) & _lacks(labels, _GLASSES)
+    donor = (donor * _skin_colour(pixels, labels) / _skin_colour(donor, donor_labels)).clamp(0, 255)
+    return torch.lerp(pixels, donor, _soft(region)), torch.where(region, donor_labels, labels)
+
+
+def _paste_hat(pixels: Tensor, labels: Tensor, donor: Tensor, donor_labels: Tensor) -> Scene:
+    """Everything above the hat comes along, so that no hair sticks out of it."""
+    hat = donor_labels == _HAT
+    dyed = torch.lerp(donor, 255 - donor, chance(donor, 0.2).float()) * uniform(donor, 0.5, 1.4, 3)
+    donor = torch.lerp(donor, dyed.clamp(0, 255), _soft(hat) * chance(donor, 0.6))
+    above = hat.flip(1).cumsum(1).flip(1) > 0
+    rows = hat.sum(2).cumsum(1)
+    region = (above | (rows < rows[:, -1:] // 2)[:, :, None]) & _lacks(labels, _HAT)
+    return torch.lerp(pixels, donor, _soft(region)), torch.where(region, donor_labels, labels)
+
+
+def _darken_skin(pixels: Tensor, labels: Tensor) -> Scene:
+    ears_and_brows = (labels >= FINE_PARTS.index("left_brow")) & (labels <= FINE_PARTS.index("right_ear"))
+    lips = (labels >= FINE_PARTS.index("upper_lip")) & (labels <= _LAST_FACE_PART)
+    skin = (labels == _SKIN) | (labels == _NOSE) | (labels == _NECK) | ears_and_brows | lips
+    depth = uniform(pixels, 0.2, 1)
+    dark = (pixels / 255) ** (1 + 0.7 * depth) * 255 * (1 - 0.5 * depth)
+    return torch.lerp(pixels, dark, _soft(skin, 5)), labels
+
+
+def _swap_background(pixels: Tensor, labels: Tensor) -> Scene:
+    """Walls, furniture edges and dark rooms, which a portrait-trained net takes for hair."""
+    scene = random_surface(pixels)
+    for _ in range(3):
+        scene, _ = cover_with_objects(scene, 1.0)
+    scene = torch.lerp(scene, scene.flip(2).transpose(2, 3), (clouds(pixels, 4) * 8 - 4).clamp(0, 1))
+    scene = scene * torch.where(chance(pixels, 0.4), uniform(pixels, 0.03, 0.3), 1.0)
+    labels = labels.masked_fill(labels == UNKNOWN, _BACKGROUND)
+    return torch.lerp(pixels, scene, _soft(labels == _BACKGROUND)), labels
+
+
+def _hand(pixels: Tensor, labels: Tensor) -> Scene:
+    pixels, covered = cover_with_hands(pixels, _skin_colour(pixels, labels), _FACE_WIDTH)
+    return pixels, labels.masked_fill(covered, _BACKGROUND)
+
+
+def _object(pixels: Tensor, labels: Tensor) -> Scene:
+    pixels, covered = cover_with_objects(pixels, _FACE_WIDTH)
+    return pixels, labels.masked_fill(covered, _BACKGROUND)

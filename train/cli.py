@@ -1,0 +1,126 @@
+"""python -m train: the arguments, and which function each command calls."""
+
+import argparse
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from facepeak import BackendError, InputError
+from facepeak.backends import BACKENDS
+
+from .settings import ARCHS, CAL_FORMS, EXPERIMENTS, PAIR_METHODS, Settings
+
+
+def main() -> int:
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    arguments = vars(_parser().parse_args())
+    try:
+        arguments.pop("run")(**arguments)
+    except ModuleNotFoundError as error:
+        print(f"error: {error}: install facepeak with its `train` extra", file=sys.stderr)
+        return 1
+    except (InputError, BackendError, FloatingPointError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _train(**arguments: Any) -> None:
+    from torch import distributed
+
+    from .expression import ExpressionTask
+    from .loop import fit
+    from .parts import PartsTask
+
+    settings = Settings(**{k: tuple(v) if isinstance(v, list) else v for k, v in arguments.items()})
+    fit(PartsTask if settings.task == "parts" else ExpressionTask, settings)
+    if distributed.is_initialized():
+        distributed.destroy_process_group()
+
+
+def _evaluate(out: Path | None, **arguments: Any) -> None:
+    from .evaluate import evaluate
+
+    report = json.dumps(evaluate(**arguments), indent=1)
+    print(report)
+    if out:
+        out.write_text(report + "\n")
+
+
+def _experiment(**arguments: Any) -> None:
+    from .experiments import run_experiment
+
+    run_experiment(**arguments)
+
+
+def _positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be 1 or more")
+    return int(text)
+
+
+def _class_weight(text: str) -> tuple[str, float]:
+    name, _, value = text.partition("=")
+    return name, float(value)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description="Train and measure facepeak's nets.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    data = argparse.ArgumentParser(add_help=False)
+    data.add_argument("--data", type=Path, nargs="+", action="extend", required=True, metavar="DIR")
+
+    def run_options(name: str, text: str) -> Any:
+        command = commands.add_parser(name, help=text, parents=[data], argument_default=argparse.SUPPRESS)
+        add = command.add_argument
+        add("--out", type=Path, required=True, metavar="DIR", help="a run here is resumed")
+        add("--steps", type=_positive)
+        add("--batch", type=_positive, help="images a step, over all processes")
+        add("--lr", type=float)
+        return command
+
+    for task in ("parts", "expression"):
+        command = run_options(task, f"train the {task} net")
+        command.set_defaults(run=_train, task=task)
+        add = command.add_argument
+        add("--arch", choices=ARCHS, help="small (the shipped one) by default")
+        add("--minutes", type=float, help="fit the schedule to this time instead of to --steps")
+        add("--seed", type=int)
+        add("--init", type=Path, metavar="DIR", help="fine-tune a run's weights, or `shipped`")
+        add("--no-pretrained", dest="pretrained", action="store_false", help="no ImageNet download")
+        add("--teacher", dest="teachers", type=Path, action="append", metavar="DIR")
+        add("--validations", type=_positive, help="how often to validate during the run")
+        add("--snapshots", action="store_true", help="save the weights at each validation")
+        if task == "parts":
+            add("--cal", choices=CAL_FORMS, help="how the class weights enter the loss")
+            add("--class-weight", dest="class_weights", type=_class_weight, action="append", metavar="NAME=V")
+            add("--dice", type=float, help="weight of the Dice term")
+            add("--hidden", type=_positive, help="sigmoid units of the paper's net")
+        else:
+            add("--size", type=_positive, help="pixels a side of the net's input")
+            add("--pairs", choices=PAIR_METHODS, help="the pair term with PGS, without, or not at all")
+            add("--pair-weight", type=float)
+            add("--pair-layers", nargs="+", metavar="LAYER")
+            add("--peaks", choices=("given", "mined"))
+            add("--fold", type=int, help="hold out this fold of the people, from 0")
+            add("--folds", type=_positive)
+
+    command = commands.add_parser("evaluate", help="measure exported nets", parents=[data])
+    command.set_defaults(run=_evaluate)
+    command.add_argument("--models", type=Path, metavar="DIR", help="by default the shipped ones")
+    command.add_argument("--backend", choices=BACKENDS, default="auto")
+    command.add_argument("--split", choices=("test", "valid"), default="test")
+    command.add_argument("--webcam", action="store_true", help="also dim, noisy, blurred, ...")
+    command.add_argument("--out", type=Path, metavar="FILE", help="also save the JSON report")
+
+    command = run_options("experiment", "compare methods; writes a table and plots")
+    command.set_defaults(run=_experiment)
+    command.add_argument("name", choices=EXPERIMENTS)
+    command.add_argument("--repeats", type=_positive, help="seeds, or folds of the people")
+    command.add_argument("--jobs", type=_positive, help="runs at once")
+    command.add_argument("--arms", nargs="+", metavar="ARM", help="only these")
+    command.add_argument("--hidden", type=_positive, help="sigmoid units of the CAL paper's net")
+    command.add_argument("--init", type=Path, metavar="DIR", help="start every run from these weights")
+    return parser

@@ -1,0 +1,1 @@
+"""Reads data sets in the layouts that their owners publish."""

@@ -1,0 +1,148 @@
+"""The shipped nets and their larger teachers.
+
+Every net takes N×3×H×W (or grey N×1×H×W for expression) pixels from 0 to 255.
+"""
+
+from typing import Any
+
+import timm
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+SMALL_TRUNK = "mobilenetv4_conv_small.e2400_r224_in1k"
+LARGE_TRUNK = "convnext_tiny.fb_in22k_ft_in1k"
+_PATCH = 4  # the decoder stops at a quarter of the input's size and labels 4×4 pixels a cell
+
+
+def normalise(pixels: Tensor) -> Tensor:
+    return (pixels - 114.0) * (1 / 58)
+
+
+def grey(pixels: Tensor) -> Tensor:
+    if pixels.shape[1] == 1:
+        return pixels
+    return 0.299 * pixels[:, :1] + 0.587 * pixels[:, 1:2] + 0.114 * pixels[:, 2:]
+
+
+def _conv(inputs: int, outputs: int, kernel: int = 1, *, relu: bool = True) -> nn.Sequential:
+    """A 1×1 convolution, or a larger depthwise one."""
+    groups = inputs if kernel > 1 else 1
+    convolution = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, groups=groups, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU() if relu else nn.Identity())
+
+
+class _Merge(nn.Module):
+    """Doubles the coarse features, adds the trunk's finer ones, and mixes them."""
+
+    def __init__(self, coarse: int, fine: int, width: int) -> None:
+        super().__init__()
+        self.coarse = _conv(coarse, width, relu=False)
+        self.fine = _conv(fine, width, relu=False)
+        self.blend = nn.Sequential(_conv(width, width, 5, relu=False), _conv(width, width))
+        self.refine = nn.Sequential(_conv(width, width, 3), _conv(width, width, relu=False))
+
+    def forward(self, coarse: Tensor, fine: Tensor) -> Tensor:
+        merged = self.fine(fine) + functional.interpolate(self.coarse(coarse), scale_factor=2.0)
+        blended = self.blend(merged)
+        return functional.relu(self.refine(blended) + blended)
+
+
+class PartsNet(nn.Module):
+    def __init__(self, classes: int, pretrained: bool, *, large: bool) -> None:
+        super().__init__()
+        self.classes = classes
+        if large:
+            self.trunk: Any = timm.create_model(
+                LARGE_TRUNK, pretrained, features_only=True, drop_path_rate=0.2
+            )
+            channels, widths = (768, 384, 192, 96), (256, 192, 128)
+        else:
+            self.trunk = _SmallTrunk(timm.create_model(SMALL_TRUNK, pretrained, features_only=True))
+            channels, widths = (128, 96, 64, 32), (96, 64, 32)
+        self.merges = nn.ModuleList(map(_Merge, (channels[0], *widths), channels[1:], widths))
+        self.head = nn.Conv2d(widths[-1], classes * _PATCH**2, 1)
+        with torch.no_grad():  # a cell's pixels start alike, so that no checkerboard must be unlearnt
+            self.head.weight.copy_(self.head.weight[:classes].repeat_interleave(_PATCH**2, 0))
+            nn.init.zeros_(self.head.get_parameter("bias"))
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return functional.pixel_shuffle(self.head(self._decode(pixels)), _PATCH)
+
+    def infer(self, pixels: Tensor) -> Tensor:
+        """The argmax of `forward`, taken with the classes last: twice as fast in ONNX Runtime."""
+        cells = self._decode(pixels).permute(0, 2, 3, 1)
+        count = cells.shape[1]
+        weight = self.head.weight.reshape(self.classes, _PATCH**2, -1).transpose(0, 1)
+        bias = self.head.get_parameter("bias").reshape(self.classes, -1).T
+        logits = functional.linear(cells.flatten(0, 2), weight.flatten(0, 1), bias.flatten())
+        labels = logits.reshape(-1, self.classes).argmax(1).float()
+        labels = labels.reshape(-1, count, _PATCH, _PATCH).transpose(1, 2)
+        return labels.reshape(-1, count * _PATCH, count * _PATCH)
+
+    def _decode(self, pixels: Tensor) -> Tensor:
+        *finer, features = self.trunk(normalise(pixels))
+        for merge, fine in zip(self.merges, reversed(finer), strict=True):
+            features = merge(features, fine)
+        return features
+
+
+class _SmallTrunk(nn.Module):
+    """MobileNetV4's four scales, without the wide last layer that only its classifier needs."""
+
+    def __init__(self, mobilenet: Any) -> None:
+        super().__init__()
+        self.stem = nn.Sequential(mobilenet.conv_stem, mobilenet.bn1, mobilenet.act1)
+        self.stages = mobilenet.blocks[:4]
+
+    def forward(self, pixels: Tensor) -> list[Tensor]:
+        scales = [self.stem(pixels)]
+        for stage in self.stages:
+            scales.append(stage(scales[-1]))
+        return scales[1:]
+
+
+class Classifier(nn.Module):
+    """A trunk and two fully connected layers. `forward` gives the layers that pairs may match."""
+
+    temperature: Tensor
+    layer_names: tuple[str, ...] = ("fc1", "fc2")
+
+    def __init__(self, features: int, hidden: int, classes: int, dropout: float) -> None:
+        super().__init__()
+        self.fc1 = nn.Linear(features, hidden)
+        self.fc2 = nn.Linear(hidden, classes)
+        self.dropout = nn.Dropout(dropout)
+        self.register_buffer("temperature", torch.ones(()))
+
+    def trunk_layers(self, pixels: Tensor) -> dict[str, Tensor]:
+        """Feature maps by name, the last one last."""
+        raise NotImplementedError
+
+    def forward(self, pixels: Tensor) -> dict[str, Tensor]:
+        # Each crop gets the same brightness and contrast, which say nothing about its expression.
+        shades = normalise(grey(pixels))
+        shades = shades - shades.mean((2, 3), keepdim=True)
+        layers = self.trunk_layers(shades / ((shades * shades).mean((2, 3), keepdim=True) + 0.004).sqrt())
+        hidden = functional.relu(self.fc1(list(layers.values())[-1].mean((2, 3))))
+        return layers | {"fc1": hidden, "fc2": self.fc2(self.dropout(hidden))}
+
+    def infer(self, pixels: Tensor) -> Tensor:
+        return (self(pixels)["fc2"] / self.temperature).softmax(1)
+
+
+class ExpressionNet(Classifier):
+    def __init__(self, classes: int, pretrained: bool, *, large: bool) -> None:
+        super().__init__(768 if large else 960, 256, classes, dropout=0.1)
+        self.trunk = timm.create_model(
+            LARGE_TRUNK if large else SMALL_TRUNK,
+            pretrained,
+            features_only=True,
+            out_indices=(-1,),
+            in_chans=1,
+            drop_path_rate=0.2 if large else 0.0,
+        )
+        self.norm = nn.BatchNorm2d(768) if large else nn.Identity()
+
+    def trunk_layers(self, pixels: Tensor) -> dict[str, Tensor]:
+        return {"trunk": self.norm(self.trunk(pixels)[0])}

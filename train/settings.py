@@ -1,0 +1,66 @@
+"""What one training run is asked to do, and each net's usual recipe."""
+
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+ARCHS = ("small", "teacher", "paper")
+CAL_FORMS = ("plain", "pixels", "maps", "rivals")
+PAIR_METHODS = ("pgs", "sgd", "none")
+EXPERIMENTS = ("cal", "ppdn", "cal-paper", "ppdn-paper")
+
+# steps, batch, learning rate
+_RECIPES = {
+    ("parts", "small"): (12_000, 64, 3e-3),
+    ("parts", "teacher"): (4_000, 48, 1e-3),
+    ("parts", "paper"): (1_000_000, 10, 0.1),
+    ("expression", "small"): (10_000, 256, 2e-3),
+    ("expression", "teacher"): (2_500, 256, 1e-3),
+    ("expression", "paper"): (20_000, 256, 0.01),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    task: str
+    data: tuple[Path, ...]
+    out: Path
+    arch: str = "small"
+    steps: int = 0  # 0 here, and for batch and lr, takes the recipe's value
+    batch: int = 0
+    lr: float = 0.0
+    minutes: float | None = None
+    seed: int = 0
+    size: int | None = None
+    init: Path | None = None
+    pretrained: bool = True
+    teachers: tuple[Path, ...] = ()
+    validations: int = 10
+    snapshots: bool = False
+
+    cal: str = "rivals"
+    class_weights: tuple[tuple[str, float], ...] = ()
+    dice: float = 1.0
+    hidden: int = 1000
+
+    pairs: str = "pgs"
+    pair_weight: float = 1.0
+    pair_layers: tuple[str, ...] = ("fc1", "fc2")
+    peaks: str = "given"
+    fold: int | None = None
+    folds: int = 10
+
+    def completed(self) -> "Settings":
+        steps, batch, lr = _RECIPES[self.task, self.arch]
+        return replace(self, steps=self.steps or steps, batch=self.batch or batch, lr=self.lr or lr)
+
+    def recipe(self) -> dict[str, Any]:
+        """Whatever shapes the result. Folders appear by name only: weights get published."""
+        values = asdict(self)
+        for key in ("out", "validations", "snapshots"):
+            del values[key]
+        return values | {
+            "data": [folder.resolve().name for folder in self.data],
+            "teachers": [folder.resolve().name for folder in self.teachers],
+            "init": self.init and self.init.name,
+        }

@@ -1,0 +1,56 @@
+"""What the training loop needs from a task, and what the two tasks share."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor, nn
+
+from facepeak.alignment import Template
+from facepeak.models import ModelInfo
+
+from .data.sample import Sample
+from .settings import Settings
+from .weights import TEMPLATES, NetSpec
+
+Forward = Callable[[Tensor], Any]
+
+_NON_COMMERCIAL_DATA = {"CelebAMask-HQ", "LFW", "FER+", "RAVDESS", "CK+", "Oulu-CASIA"}
+
+
+class Task(Protocol):
+    spec: NetSpec
+
+    def losses(self, forward: Forward) -> dict[str, Tensor]:
+        """Draw a random batch, call `forward` once, and return the terms to add up."""
+
+    def validate(self, net: nn.Module) -> dict[str, float]: ...
+
+    def finish(self, net: nn.Module) -> None:
+        """Last changes before the net is saved."""
+
+
+def describe(settings: Settings, classes: Sequence[str], samples: Iterable[Sample]) -> NetSpec:
+    sources = sorted({sample.source for sample in samples})
+    restricted = _NON_COMMERCIAL_DATA & set(sources) or str(settings.init) == "shipped"
+    licence = "non-commercial use only" if restricted else "as the training data's terms allow"
+    usual = TEMPLATES[settings.task, settings.arch]
+    template = Template(settings.size or usual.size, usual.scale, usual.down)
+    info = ModelInfo(settings.task, tuple(classes), template, ", ".join(sources), licence)
+    return NetSpec(info, settings.arch, settings.hidden)
+
+
+def predict(net: Forward, pixels: Tensor) -> Any:
+    """A forward pass, in bfloat16 on a GPU that has it."""
+    fast = pixels.is_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
+    with torch.autocast(pixels.device.type, torch.bfloat16, enabled=fast):
+        return net(pixels.contiguous(memory_format=torch.channels_last))
+
+
+def indices(flags: Iterable[bool], device: torch.device) -> Tensor:
+    chosen = [index for index, flag in enumerate(flags) if flag]
+    return torch.tensor(chosen, dtype=torch.long, device=device)
+
+
+def draw_from(pool: Tensor, count: int) -> Tensor:
+    return pool[torch.randint(len(pool), (count,), device=pool.device)]

@@ -1,0 +1,78 @@
+"""Builds a net from its description, and stores both in one safetensors file."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+from facepeak import InputError
+from facepeak.alignment import Template
+from facepeak.models import ASSETS, ModelInfo
+from facepeak.storage import atomic
+
+from .nets import ExpressionNet, PartsNet
+from .paper_nets import CalNet, PpdnNet
+
+TEMPLATES = {
+    ("parts", "small"): Template(192, 1.15, -0.02),
+    ("parts", "teacher"): Template(256, 1.2, -0.02),
+    ("parts", "paper"): Template(CalNet.SIZE, 1.0, 0.0),
+    ("expression", "small"): Template(128, 0.64, 0.08),
+    ("expression", "teacher"): Template(128, 0.64, 0.08),
+    ("expression", "paper"): Template(128, 0.64, 0.08),
+}
+
+
+@dataclass(frozen=True)
+class NetSpec:
+    info: ModelInfo
+    arch: str
+    hidden: int  # of the CAL paper's net; the others ignore it
+
+    def build(self, pretrained: bool = False) -> nn.Module:
+        classes = len(self.info.classes)
+        if self.arch == "paper":
+            return CalNet(classes, self.hidden) if self.info.task == "parts" else PpdnNet(classes)
+        kind = PartsNet if self.info.task == "parts" else ExpressionNet
+        return kind(classes, pretrained, large=self.arch == "teacher")
+
+
+def weights_path(folder: Path, task: str) -> Path:
+    """The word `shipped` stands for the folder of our own weights."""
+    return (ASSETS if str(folder) == "shipped" else folder) / f"{task}.safetensors"
+
+
+def save_net(folder: Path, net: nn.Module, spec: NetSpec, recipe: dict[str, object]) -> None:
+    metadata = spec.info.to_metadata()
+    metadata |= {"arch": spec.arch, "hidden": str(spec.hidden), "recipe": json.dumps(recipe)}
+    tensors = {name: value.cpu().contiguous() for name, value in net.state_dict().items()}
+    with atomic(folder / f"{spec.info.task}.safetensors") as draft:
+        save_file(tensors, draft, metadata)
+
+
+def load_net(path: Path) -> tuple[nn.Module, NetSpec]:
+    try:
+        with safe_open(path, "pt") as file:
+            metadata = file.metadata() or {}
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"{path}: not a readable weights file ({error})") from error
+    info = ModelInfo.from_metadata(metadata, path)
+    spec = NetSpec(info, metadata["arch"], int(metadata["hidden"]))
+    net = spec.build()
+    net.load_state_dict(load_file(path))
+    return net.eval(), spec
+
+
+def start_from(net: nn.Module, spec: NetSpec, path: Path) -> None:
+    """Copy a trained net's weights. Its last layer is kept only if the classes are the same."""
+    source, source_spec = load_net(path)
+    if source_spec.arch != spec.arch:
+        raise InputError(f"{path}: holds a {source_spec.arch} net, but --arch is {spec.arch}")
+    tensors = source.state_dict()
+    tensors.pop("temperature", None)
+    if source_spec.info.classes != spec.info.classes:
+        tensors = {k: v for k, v in tensors.items() if not k.startswith(("head.", "fc2."))}
+    net.load_state_dict(tensors, strict=False)
