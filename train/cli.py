@@ -93,6 +93,7 @@ def _parser() -> argparse.ArgumentParser:
         add("--teacher", dest="teachers", type=Path, action="append", metavar="DIR")
         add("--validations", type=_positive, help="how often to validate during the run")
         add("--snapshots", action="store_true", help="save the weights at each validation")
+        add("--compile", action="store_true", help="torch.compile: pays off in long GPU runs")
         if task == "parts":
             add("--cal", choices=CAL_FORMS, help="how the class weights enter the loss")
             add("--class-weight", dest="class_weights", type=_class_weight, action="append", metavar="NAME=V")

@@ -25,7 +25,7 @@ from .nets import Classifier
 from .pairing import Group, PairSampler, given_peaks, mined_peaks
 from .paper_nets import PpdnNet
 from .settings import Settings
-from .task import Forward, describe, draw_from, indices, predict
+from .task import Forward, compiled, describe, draw_from, indices, predict
 from .weights import load_net, weights_path
 
 _JITTER = Jitter(degrees=12, zoom=0.1, shift=0.04, stretch=0.05, flip=0.5)
@@ -159,7 +159,7 @@ class ExpressionTask:
         if spec.info.classes != self.spec.info.classes:
             raise InputError(f"{path}: this teacher has other classes than the training data")
         teacher.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        return teacher, spec.info.template.size
+        return compiled(settings, teacher), spec.info.template.size
 
     def _distil(self, logits: Tensor, clean: Tensor) -> Tensor:
         with torch.no_grad():

@@ -21,7 +21,7 @@ from facepeak import InputError
 from facepeak.storage import atomic
 
 from .settings import Settings
-from .task import Task, predict
+from .task import Task, compiled, predict
 from .weights import save_net, start_from, weights_path
 
 CHECKPOINT_VERSION = 1
@@ -66,7 +66,7 @@ def fit(
         step, seconds, history = saved["step"], saved["seconds"], saved["history"]
         for name, holder in stateful.items():
             holder.load_state_dict(saved[name])
-    forward = partial(predict, DistributedDataParallel(net) if together else net)
+    forward = partial(predict, compiled(settings, DistributedDataParallel(net) if together else net))
     live, averaged = ([t for t in m.state_dict().values() if t.is_floating_point()] for m in (net, average))
 
     def progress() -> float:
@@ -97,7 +97,7 @@ def fit(
         step += 1
         decay = 0.0 if settings.arch == "paper" else min(0.998, step / (step + 20))
         get_ema_multi_avg_fn(decay)(averaged, live, step)
-        seconds += time.monotonic() - began if step > 1 else 0
+        seconds += time.monotonic() - began if bar.n > bar.initial else 0  # the first step compiles
         before, done = done, progress()
         bar.update()
         if not curves:

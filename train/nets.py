@@ -61,10 +61,9 @@ class PartsNet(nn.Module):
             self.trunk = _SmallTrunk(timm.create_model(SMALL_TRUNK, pretrained, features_only=True))
             channels, widths = (128, 96, 64, 32), (96, 64, 32)
         self.merges = nn.ModuleList(map(_Merge, (channels[0], *widths), channels[1:], widths))
-        self.head = nn.Conv2d(widths[-1], classes * _PATCH**2, 1)
+        self.head = nn.Conv2d(widths[-1], classes * _PATCH**2, 1, bias=False)
         with torch.no_grad():  # a cell's pixels start alike, so that no checkerboard must be unlearnt
             self.head.weight.copy_(self.head.weight[:classes].repeat_interleave(_PATCH**2, 0))
-            nn.init.zeros_(self.head.get_parameter("bias"))
 
     def forward(self, pixels: Tensor) -> Tensor:
         return functional.pixel_shuffle(self.head(self._decode(pixels)), _PATCH)
@@ -74,10 +73,9 @@ class PartsNet(nn.Module):
         cells = self._decode(pixels).permute(0, 2, 3, 1)
         count = cells.shape[1]
         weight = self.head.weight.reshape(self.classes, _PATCH**2, -1).transpose(0, 1)
-        bias = self.head.get_parameter("bias").reshape(self.classes, -1).T
-        logits = functional.linear(cells.flatten(0, 2), weight.flatten(0, 1), bias.flatten())
+        logits = cells.flatten(0, 2) @ weight.flatten(0, 1).T
         labels = logits.reshape(-1, self.classes).argmax(1).float()
-        labels = labels.reshape(-1, count, _PATCH, _PATCH).transpose(1, 2)
+        labels = labels.reshape(-1, count, _PATCH, _PATCH).permute(0, 2, 1, 3)
         return labels.reshape(-1, count * _PATCH, count * _PATCH)
 
     def _decode(self, pixels: Tensor) -> Tensor:

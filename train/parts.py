@@ -1,6 +1,7 @@
 """The parts task: portraits with masks, and the CAL loss."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 import torch
@@ -20,7 +21,7 @@ from .losses import cal_loss, cal_weights, dice_loss
 from .metrics import confusion, part_scores
 from .pseudo_labels import label_with_teacher
 from .settings import Settings
-from .task import Forward, describe, draw_from, indices, predict
+from .task import Forward, compiled, describe, draw_from, indices, predict
 from .weights import weights_path
 
 _JITTER = Jitter(degrees=15, zoom=0.14, shift=0.04, stretch=0.04, flip=0.5)
@@ -68,7 +69,7 @@ class PartsTask:
         self._group_names = PARTS if grouped else classes
         groups = part_groups(classes) if grouped else list(range(len(classes)))
         self._groups = torch.from_numpy(_table(groups)).to(device)
-        self._membership = torch.eye(len(self._group_names), device=device)[groups].T[..., None, None]
+        self._members = [[i for i, own in enumerate(groups) if own == g] for g in sorted(set(groups))]
         self._mirrored = torch.from_numpy(_table(_mirror_classes(classes))).to(device)
         pixels = np.bincount(groups, areas[training & by_people, : len(classes)].sum(axis=0))
         weights = cal_weights(torch.from_numpy(pixels / pixels.sum()).float())
@@ -77,6 +78,7 @@ class PartsTask:
                 raise InputError(f"--class-weight: {name} is not among {', '.join(self._group_names)}")
             weights[self._group_names.index(name)] = weight
         self.weights = weights[groups].to(device)
+        self._terms = compiled(settings, self._loss_terms)
 
     def batch(self) -> tuple[Tensor, Tensor]:
         count = self._settings.batch
@@ -98,14 +100,18 @@ class PartsTask:
 
     def losses(self, forward: Forward) -> dict[str, Tensor]:
         pixels, labels = self.batch()
-        logits = forward(pixels).float().contiguous()
+        return self._terms(forward(pixels), labels)
+
+    def _loss_terms(self, logits: Tensor, labels: Tensor) -> dict[str, Tensor]:
+        logits = logits.float().contiguous()
         cal = cal_loss(logits, labels, self.weights, self._settings.cal)
         if self._is_paper:
             return {"cal": cal * _PAPER_LOSS_SCALE}
         if not self._settings.dice:
             return {"cal": cal}
         fine = logits.softmax(1)
-        grouped = nn.functional.conv2d(fine, self._membership)
+        maps = fine.unbind(1)
+        grouped = torch.stack([reduce(torch.add, [maps[i] for i in own]) for own in self._members], 1)
         dice = dice_loss(grouped, self._groups[labels]) + dice_loss(fine, labels) / 2
         return {"cal": cal, "dice": self._settings.dice * dice}
 

@@ -37,6 +37,7 @@ class Settings:
     teachers: tuple[Path, ...] = ()
     validations: int = 10
     snapshots: bool = False
+    compile: bool = False
 
     cal: str = "rivals"
     class_weights: tuple[tuple[str, float], ...] = ()
@@ -57,7 +58,7 @@ class Settings:
     def recipe(self) -> dict[str, Any]:
         """Whatever shapes the result. Folders appear by name only: weights get published."""
         values = asdict(self)
-        for key in ("out", "validations", "snapshots"):
+        for key in ("out", "validations", "snapshots", "compile"):
             del values[key]
         return values | {
             "data": [folder.resolve().name for folder in self.data],

@@ -47,6 +47,10 @@ def predict(net: Forward, pixels: Tensor) -> Any:
         return net(pixels.contiguous(memory_format=torch.channels_last))
 
 
+def compiled(settings: Settings, function: Any) -> Any:
+    return torch.compile(function, dynamic=False) if settings.compile else function
+
+
 def indices(flags: Iterable[bool], device: torch.device) -> Tensor:
     chosen = [index for index, flag in enumerate(flags) if flag]
     return torch.tensor(chosen, dtype=torch.long, device=device)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -14,6 +14,7 @@ from .mesh import MARGIN
 SHORT_RANGE_SIZE = 128
 FULL_RANGE_SIZE = 192  # as trained; the graph takes other sizes too
 _SAME_FACE_IOU = 0.3
+_WINDOW_OVERLAP = 64  # more than the largest face that the next coarser level could miss
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,12 @@ class Detection:
     def region(self) -> Square:
         return self.face.adjusted(MARGIN)
 
+    def placed(self, corner: complex, step: complex) -> "Detection":
+        """In the coordinates of an image in which the searched one starts at `corner`."""
+        return Detection(Square(corner + self.face.centre * step, self.face.side * step), self.score)
 
-@cache
+
+@lru_cache(maxsize=32)
 def _anchors(width: int, height: int, layers: tuple[tuple[int, int], ...]) -> np.ndarray:
     """Anchor centres for layers of (stride, anchors per cell)."""
     grids = []
@@ -76,19 +81,16 @@ def detect_in_square(
     found = _decode(offsets[0], logits[0, :, 0], anchors, threshold)
     step = view.side / size
     corner = view.centre - view.side * (0.5 + 0.5j)
-    return [_placed(detection, corner, step) for detection in found]
+    return [detection.placed(corner, step) for detection in found]
 
 
-def detect_in_level(
-    runner: Runner, level: np.ndarray, step: float, margin: int, threshold: float
-) -> list[Detection]:
-    """Full-range detections in a copy of the image that was shrunk `step` times.
+def detect_in_windows(runner: Runner, level: np.ndarray, threshold: float) -> list[Detection]:
+    """Full-range detections in an image of any size, without scaling it.
 
-    The net is fully convolutional, so one large window replaces many overlapping tiles. A level
-    too large for one window is cut into windows that share `margin` pixels.
+    The net is fully convolutional, so one large window replaces many overlapping tiles.
     """
-    tops, height = _windows(level.shape[0], margin)
-    lefts, width = _windows(level.shape[1], margin)
+    tops, height = _windows(level.shape[0])
+    lefts, width = _windows(level.shape[1])
     anchors = _anchors(width, height, ((4, 1),))
     corners = [(top, left) for top in tops for left in lefts]
     windows = np.zeros((len(corners), height, width, 3), np.uint8)
@@ -102,18 +104,14 @@ def detect_in_level(
             split_across = (x0 < 0 < left) or (x1 > width and left < lefts[-1])
             split_down = (y0 < 0 < top) or (y1 > height and top < tops[-1])
             if not (split_across or split_down):
-                detections.append(_placed(detection, complex(left, top) * step, step))
+                detections.append(detection.placed(complex(left, top), 1))
     return detections
 
 
-def _windows(length: int, margin: int) -> tuple[list[int], int]:
+def _windows(length: int) -> tuple[list[int], int]:
     """The starts and the common length of the fewest windows that cover `length`."""
+    margin = _WINDOW_OVERLAP
     count = max(1, math.ceil((length - margin) / (MAX_SIZE - margin)))
     needed = (length + (count - 1) * margin) / count
-    size = math.ceil(needed / SIZE_STEP) * SIZE_STEP
+    size = max(1, math.ceil(needed / SIZE_STEP)) * SIZE_STEP
     return [index * (size - margin) for index in range(count)], size
-
-
-def _placed(detection: Detection, corner: complex, step: complex) -> Detection:
-    face = detection.face
-    return Detection(Square(corner + face.centre * step, face.side * step), detection.score)

@@ -2,21 +2,20 @@
 
 import cmath
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-import cv2
 import numpy as np
 
 from .backends import Runner
-from .detection import FULL_RANGE_SIZE, Detection, detect_in_level, detect_in_square
-from .geometry import Box, Square, halve, overlap
+from .detection import FULL_RANGE_SIZE, Detection, detect_in_square, detect_in_windows
+from .geometry import Box, Pyramid, Square, overlap
 from .mesh import MARGIN, PRESENT, Mesh, fit_meshes
 
 SMALLEST_SHARE = 1 / 20  # of the picture's short side, unless the caller gives pixels
 SAME_FACE_OVERLAP = 0.5
 _DETECTOR_FACE = 16  # pixels that the full-range detector needs for a face
 _LEVEL_RATIO = 3
-_WINDOW_MARGIN = 64
+_CLOSE_UP_MARGIN = 1.2  # lets a face fill the picture
 _THRESHOLD = 0.5
 
 
@@ -29,17 +28,20 @@ class Finder:
         self._landmarks = landmarks
         self._min_face = min_face
 
-    def search(self, image: np.ndarray, known: Sequence[Box] = (), *, small: bool = True) -> list[Mesh]:
-        """Faces other than the `known` ones. Without `small`, only the cheap scales are searched."""
-        height, width = image.shape[:2]
-        proposals = []
-        for level, step in self._levels(image, small):
-            proposals += detect_in_level(self._full_range, level, step, _WINDOW_MARGIN, _THRESHOLD)
-        # The margin lets a face fill the picture. The last level spares shrinking the image again.
-        whole = Square.around((0, 0, width / step, height / step)).adjusted(1.2)
-        for near in detect_in_square(self._short_range, level, whole, _THRESHOLD, short_range=True):
-            face = Square(near.face.centre * step, near.face.side * step)
-            proposals.append(Detection(face, near.score))
+    def search(self, image: np.ndarray, closely: Box | None, known: Sequence[Box] = ()) -> list[Mesh]:
+        """Faces other than the `known` ones. Small faces are sought only in the box `closely`."""
+        pyramid = Pyramid(image)
+        coarsest = max(image.shape[:2]) / FULL_RANGE_SIZE
+        whole = pyramid.level(coarsest)
+        proposals = self._detect_in_level(whole, 0j, coarsest)
+        view = Square.around((0, 0, whole.shape[1], whole.shape[0])).adjusted(_CLOSE_UP_MARGIN)
+        close_ups = detect_in_square(self._short_range, whole, view, _THRESHOLD, short_range=True)
+        proposals += [detection.placed(0j, coarsest) for detection in close_ups]
+        if closely:
+            for step in self._fine_steps(image.shape, coarsest):
+                left, top, right, bottom = (max(0, round(edge / step)) for edge in closely)
+                level = pyramid.level(step)[top:bottom, left:right]
+                proposals += self._detect_in_level(level, complex(left, top) * step, step)
         return self._confirm(image, proposals, known)
 
     def search_near(self, image: np.ndarray, place: Square, known: Sequence[Box]) -> list[Mesh]:
@@ -62,20 +64,16 @@ class Finder:
                 meshes[index] = max(meshes[index], *self._settle(image, retries), key=_logit)
         return meshes
 
-    def _levels(self, image: np.ndarray, small: bool) -> Iterator[tuple[np.ndarray, float]]:
-        """Shrunk copies, finest first, each with its shrink factor."""
-        height, width = image.shape[:2]
-        smallest = self._min_face or max(min(height, width) * SMALLEST_SHARE, _DETECTOR_FACE)
-        coarsest = max(height, width) / FULL_RANGE_SIZE
+    def _fine_steps(self, shape: tuple[int, ...], coarsest: float) -> list[float]:
+        """The shrink factors, below `coarsest`, that reach down to the smallest face."""
+        smallest = self._min_face or max(min(shape[:2]) * SMALLEST_SHARE, _DETECTOR_FACE)
         finest = smallest / _DETECTOR_FACE
-        count = max(0, math.ceil(math.log(coarsest / finest / 1.25, _LEVEL_RATIO))) if small else 0
-        halved = 1
-        for index in range(count, -1, -1):
-            step = coarsest * (finest / coarsest) ** (index / max(count, 1))
-            while step / halved > 1.5 and min(image.shape[:2]) > 1:
-                image, halved = halve(image), halved * 2
-            size = (max(1, round(width / step)), max(1, round(height / step)))
-            yield cv2.resize(image, size), step
+        count = math.ceil(math.log(coarsest / finest / 1.25, _LEVEL_RATIO))
+        return [finest * (coarsest / finest) ** (index / count) for index in range(count)]
+
+    def _detect_in_level(self, level: np.ndarray, corner: complex, step: float) -> list[Detection]:
+        found = detect_in_windows(self._full_range, level, _THRESHOLD)
+        return [detection.placed(corner, step) for detection in found]
 
     def _confirm(
         self, image: np.ndarray, proposals: list[Detection], known: Sequence[Box]

@@ -54,11 +54,30 @@ def halve(image: np.ndarray) -> np.ndarray:
     return cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
 
 
+class Pyramid:
+    """Shrunk copies of an image, which share their halvings."""
+
+    def __init__(self, image: np.ndarray) -> None:
+        self._halvings = [image]
+
+    def level(self, step: float) -> np.ndarray:
+        height, width = self._halvings[0].shape[:2]
+        wanted = _halvings_for(step)
+        while len(self._halvings) <= wanted and min(self._halvings[-1].shape[:2]) > 1:
+            self._halvings.append(halve(self._halvings[-1]))
+        source = self._halvings[min(wanted, len(self._halvings) - 1)]
+        return cv2.resize(source, (max(1, round(width / step)), max(1, round(height / step))))
+
+
+def _halvings_for(shrink: float) -> int:
+    return math.ceil(math.log2(max(shrink / _MAX_PLAIN_SHRINK, 1)))
+
+
 def crop(
     image: np.ndarray, square: Square, size: int, border: int = cv2.BORDER_REPLICATE
 ) -> np.ndarray:
     """The upright size×size view through a square, anti-aliased."""
-    halvings = max(0, math.ceil(math.log2(max(square.size / size / _MAX_PLAIN_SHRINK, 1e-9))))
+    halvings = _halvings_for(square.size / size)
     block = 1 << halvings
     x0, y0, x1, y1 = square.adjusted(1 + 6 / size).bounds(image.shape[1], image.shape[0])
     if halvings and min(x1 - x0, y1 - y0) >= block:
