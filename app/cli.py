@@ -34,7 +34,8 @@ def _engine(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def _serve(options: argparse.Namespace) -> int:
-    from .web.server import Access, serve
+    from .web.access import Access
+    from .web.server import serve
 
     try:
         access = Access.from_options(options.host, options.port, options.certificate, options.key)

@@ -28,10 +28,10 @@ from .settings import Settings
 from .task import Forward, compiled, describe, draw_from, indices, predict
 from .weights import load_net, weights_path
 
-_JITTER = Jitter(degrees=12, zoom=0.1, shift=0.04, stretch=0.05, flip=0.5)
+_JITTER = Jitter(degrees=10, zoom=0.09, shift=0.035, stretch=0.04, flip=0.5)
 _FACE_WIDTH = 0.85
 # Shares of a batch, before those of missing kinds are spread over the others.
-_SHARES = {"voted": 0.5, "single": 0.06, "pairs": 0.22, "unlabelled": 0.22}
+_SHARES = {"voted": 0.58, "single": 0.05, "pairs": 0.17, "unlabelled": 0.2}
 _BALANCE = 0.35  # 0 draws classes as they occur, 1 draws them equally
 _DISTIL_TEMPERATURE = 2.0
 _FEWEST_TO_CALIBRATE = 200
@@ -63,7 +63,10 @@ class ExpressionTask:
         if "voted" in self._pools:
             self._pools["voted"] = _rebalanced(self._pools["voted"], self._targets)
         if "pairs" in self._pools:
-            self._pairs = PairSampler(self._groups(device), device)
+            groups = self._groups(device)
+            # Neutral is drawn twice as often: most faces that talk are neutral.
+            groups += [group for group in groups if samples[group.hard[0]].expression == "neutral"]
+            self._pairs = PairSampler(groups, device)
         total = sum(_SHARES[kind] for kind in self._pools)
         self._counts = {k: max(2, round(settings.batch * _SHARES[k] / total / 2) * 2) for k in self._pools}
         scored = [s.split == "valid" and s.expression in classes for s in samples]
@@ -88,11 +91,11 @@ class ExpressionTask:
             others = clean[torch.randint(len(clean), (mixed,), device=clean.device)]
             clean[-mixed:] = torch.lerp(clean[-mixed:], others, uniform(others, 0.2, 1))
         seen = clean.clone()
-        chosen = some(seen, 0.06)
+        chosen = some(seen, 0.04)
         seen[chosen] = cover_with_hands(seen[chosen], seen[chosen].mean((2, 3), True), _FACE_WIDTH)[0]
-        chosen = some(seen, 0.14)
+        chosen = some(seen, 0.1)
         seen[chosen] = cover_with_objects(seen[chosen], _FACE_WIDTH * 0.8)[0]
-        return index, clean, like_a_webcam(seen, 0.8)
+        return index, clean, like_a_webcam(seen)
 
     def losses(self, forward: Forward) -> dict[str, Tensor]:
         settings = self._settings

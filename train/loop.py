@@ -28,7 +28,8 @@ CHECKPOINT_VERSION = 1
 _CHECKPOINT_SECONDS = 30
 _LOG_STEPS = 25
 _WARM_UP = 0.03
-_TRUNK_LR_SHARE = {"small": 1.0, "teacher": 0.25}
+_CAL_HEAD_RATE = 25_000
+_TRUNK_LR_SHARE = {"small": 0.6, "teacher": 0.25}
 
 
 def training_device() -> torch.device:
@@ -157,11 +158,15 @@ def _read_checkpoint(settings: Settings) -> dict[str, Any] | None:
 
 
 def _optimiser(net: nn.Module, settings: Settings) -> torch.optim.Optimizer:
+    if settings.arch == "paper" and settings.task == "expression":
+        return torch.optim.SGD([{"params": net.parameters(), "peak_lr": settings.lr}], momentum=0.9, weight_decay=2e-4)
     if settings.arch == "paper":
-        extras: dict[str, Any] = {}
-        if settings.task == "expression":
-            extras = {"momentum": 0.9, "weight_decay": 2e-4}
-        return torch.optim.SGD([{"params": net.parameters(), "peak_lr": settings.lr}], **extras)
+        # An output weight serves one pixel of 10,000, and would hardly move at the common rate.
+        rates = {"trunk": 1, "hidden": 1, "head": _CAL_HEAD_RATE / settings.hidden}
+        return torch.optim.SGD(
+            {"params": net.get_submodule(name).parameters(), "peak_lr": rate * settings.lr}
+            for name, rate in rates.items()
+        )
     groups: dict[tuple[bool, bool], list[nn.Parameter]] = {}
     for name, parameter in net.named_parameters():
         groups.setdefault((name.startswith("trunk."), parameter.ndim > 1), []).append(parameter)

@@ -36,13 +36,17 @@ def cal_loss(logits: Tensor, labels: Tensor, weights: Tensor, form: str) -> Tens
     return errors.sum() / known.sum().clamp_min(1)
 
 
-def dice_loss(probabilities: Tensor, labels: Tensor) -> Tensor:
-    """One minus each class's soft F1 over the batch, averaged."""
+def dice_loss(probabilities: Tensor, labels: Tensor, alarm_costs: Tensor | float = 1.0) -> Tensor:
+    """One minus each class's soft F1 over the batch, averaged.
+
+    An alarm cost below 1 alleviates that class's false alarms, and its misses cost that much more.
+    """
     classes = torch.arange(probabilities.shape[1], device=labels.device)
     truth = labels[:, None] == classes[:, None, None]
     hits = (probabilities * truth).sum((0, 2, 3))
     claimed = (probabilities * (labels != UNKNOWN)[:, None]).sum((0, 2, 3))
-    return 1 - ((2 * hits + 1) / (claimed + truth.sum((0, 2, 3)) + 1)).mean()
+    total = alarm_costs * claimed + (2 - alarm_costs) * truth.sum((0, 2, 3))
+    return 1 - ((2 * hits + 1) / (total + 1)).mean()
 
 
 def pair_term(weak: Sequence[Tensor], peak: Sequence[Tensor], suppress: bool) -> Tensor:

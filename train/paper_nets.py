@@ -1,5 +1,6 @@
 """The two papers' own nets."""
 
+import torch
 import torchvision
 from torch import Tensor, nn
 
@@ -11,7 +12,7 @@ _INCEPTIONS = tuple(f"inception{n}" for n in ("3a", "3b", "4a", "4b", "4c", "4d"
 
 class Maxout(nn.Module):
     def forward(self, maps: Tensor) -> Tensor:
-        return maps.unflatten(1, (-1, _MAXOUT_GROUP)).amax(2)
+        return torch.maximum(*maps.chunk(_MAXOUT_GROUP, 1))
 
 
 class CalNet(nn.Module):

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from facepeak import FINE_PARTS, PARTS, InputError
 from facepeak.classes import part_groups
 
+from .augment.random import uniform
 from .augment.scenes import rebuild
 from .augment.views import Jitter, Tiles, is_mirrored, random_views
 from .augment.webcam import like_a_webcam
@@ -26,8 +27,8 @@ from .weights import weights_path
 
 _JITTER = Jitter(degrees=15, zoom=0.14, shift=0.04, stretch=0.04, flip=0.5)
 _PAPER_JITTER = Jitter(degrees=10, zoom=0.06, shift=0.03)
-_PAPER_LOSS_SCALE = 100  # the paper's rate of 0.1 suits neither a mean nor a sum over pixels
-_TEACHER_LABELLED_SHARE = 0.3
+_PAPER_LOSS_SCALE = 10  # times the mean over pixels; at 100, the paper's rate saturates the sigmoids
+_TEACHER_LABELLED_SHARE = 0.27
 _CLIP_FRAME_STRIDE = 12
 _WORN_PIXELS = 400  # in a tile, for someone to count as wearing a part
 
@@ -60,10 +61,9 @@ class PartsTask:
         if classes == FINE_PARTS:
             worn = {p: training & (areas[:, classes.index(p)] > _WORN_PIXELS) for p in ("glasses", "hat")}
             self._wearers = {part: indices(on, device) for part, on in worn.items() if on.any()}
-        # Wearers of the two rare parts are drawn twice as often.
-        wearers = [pool[pool < labelled] for pool in self._wearers.values()]
-        self._labelled = torch.cat([indices(training & by_people, device), *wearers])
-        self._taught = indices(training & ~by_people, device)
+        # Wearers of the two rare parts are drawn three times as often.
+        drawn = torch.cat([indices(training, device), *self._wearers.values(), *self._wearers.values()])
+        self._labelled, self._taught = drawn[drawn < labelled], drawn[drawn >= labelled]
 
         grouped = classes == FINE_PARTS
         self._group_names = PARTS if grouped else classes
@@ -78,6 +78,8 @@ class PartsTask:
                 raise InputError(f"--class-weight: {name} is not among {', '.join(self._group_names)}")
             weights[self._group_names.index(name)] = weight
         self.weights = weights[groups].to(device)
+        costs = weights / weights.max() if settings.cal == "rivals" else torch.ones_like(weights)
+        self._alarm_costs, self._fine_alarm_costs = costs.to(device), costs[groups].to(device)
         self._terms = compiled(settings, self._loss_terms)
 
     def batch(self) -> tuple[Tensor, Tensor]:
@@ -92,11 +94,14 @@ class PartsTask:
             return pixels, labels
 
         def donors(chosen: Tensor, part: str) -> tuple[Tensor, Tensor]:
-            return self._crops(draw_from(self._wearers[part], len(chosen)), views[chosen])
+            own = views[chosen]
+            if part == "hat":  # wider or taller, for more shapes than there are hats
+                own = own * uniform(chosen, 0.85, 1.1, 2)[..., 0]
+            return self._crops(draw_from(self._wearers[part], len(chosen)), own)
 
         if self.spec.info.classes == FINE_PARTS:
             pixels, labels = rebuild(pixels, labels, donors, set(self._wearers))
-        return like_a_webcam(pixels, 0.8), labels
+        return like_a_webcam(pixels), labels
 
     def losses(self, forward: Forward) -> dict[str, Tensor]:
         pixels, labels = self.batch()
@@ -112,7 +117,8 @@ class PartsTask:
         fine = logits.softmax(1)
         maps = fine.unbind(1)
         grouped = torch.stack([reduce(torch.add, [maps[i] for i in own]) for own in self._members], 1)
-        dice = dice_loss(grouped, self._groups[labels]) + dice_loss(fine, labels) / 2
+        dice = dice_loss(grouped, self._groups[labels], self._alarm_costs)
+        dice = dice + dice_loss(fine, labels, self._fine_alarm_costs) / 2
         return {"cal": cal, "dice": self._settings.dice * dice}
 
     def validate(self, net: nn.Module) -> dict[str, float]:

@@ -16,7 +16,9 @@ SAME_FACE_OVERLAP = 0.5
 _DETECTOR_FACE = 16  # pixels that the full-range detector needs for a face
 _LEVEL_RATIO = 3
 _CLOSE_UP_MARGIN = 1.2  # lets a face fill the picture
-_THRESHOLD = 0.5
+_CLOSE_UP_SHARE = 0.36
+_THRESHOLD, _PLAUSIBLE = 0.5, 0.65  # detector scores
+_REFRAMINGS = (0.6, 0.8, 1.25, *(cmath.rect(1, angle) for angle in (-0.75, -0.4, 0.4, 0.75)))
 
 
 class Finder:
@@ -28,7 +30,9 @@ class Finder:
         self._landmarks = landmarks
         self._min_face = min_face
 
-    def search(self, image: np.ndarray, closely: Box | None, known: Sequence[Box] = ()) -> list[Mesh]:
+    def search(
+        self, image: np.ndarray, closely: Box | None, known: Sequence[Box] = (), *, insist: bool = False
+    ) -> list[Mesh]:
         """Faces other than the `known` ones. Small faces are sought only in the box `closely`."""
         pyramid = Pyramid(image)
         coarsest = max(image.shape[:2]) / FULL_RANGE_SIZE
@@ -42,7 +46,14 @@ class Finder:
                 left, top, right, bottom = (max(0, round(edge / step)) for edge in closely)
                 level = pyramid.level(step)[top:bottom, left:right]
                 proposals += self._detect_in_level(level, complex(left, top) * step, step)
-        return self._confirm(image, proposals, known)
+        found = self._confirm(image, proposals, known)
+        if insist and not found and close_ups:
+            # A close-up in profile, or half hidden, often needs another framing.
+            best = close_ups[0].placed(0j, coarsest)
+            if best.score >= _PLAUSIBLE and best.face.size >= _CLOSE_UP_SHARE * min(image.shape[:2]):
+                mesh = self._best_framing(image, best.region)
+                return [mesh] if mesh.score >= PRESENT else []
+        return found
 
     def search_near(self, image: np.ndarray, place: Square, known: Sequence[Box]) -> list[Mesh]:
         """Faces of about the size of the portrait `place`, within a few heads of it."""
@@ -55,14 +66,15 @@ class Finder:
 
     def in_boxes(self, image: np.ndarray, boxes: Sequence[Box]) -> list[Mesh]:
         """One mesh a box, whether or not it holds a face."""
-        squares = [Square.around(box) for box in boxes]
-        meshes = self._settle(image, [square.adjusted(MARGIN) for square in squares])
-        for index, square in enumerate(squares):
-            if meshes[index].score < PRESENT:  # the box may hold a whole head, or a leaning one
-                leans = (cmath.rect(MARGIN, angle) for angle in (-0.7, 0.7))
-                retries = [Square(square.centre, square.side * turn) for turn in (0.9, *leans)]
-                meshes[index] = max(meshes[index], *self._settle(image, retries), key=_logit)
-        return meshes
+        regions = [Square.around(box).adjusted(MARGIN) for box in boxes]
+        return [
+            mesh if mesh.score >= PRESENT else self._best_framing(image, region)
+            for mesh, region in zip(self._settle(image, regions), regions, strict=True)
+        ]
+
+    def _best_framing(self, image: np.ndarray, region: Square) -> Mesh:
+        retries = [Square(region.centre, region.side * change) for change in _REFRAMINGS]
+        return max(self._settle(image, retries), key=lambda mesh: mesh.logit)
 
     def _fine_steps(self, shape: tuple[int, ...], coarsest: float) -> list[float]:
         """The shrink factors, below `coarsest`, that reach down to the smallest face."""
@@ -82,13 +94,14 @@ class Finder:
         found = []
         proposals = sorted(proposals, key=lambda proposal: -proposal.score)
         # In rounds: where the best proposal for a place fails, the next one gets its turn.
-        while proposals := [p for p in proposals if is_clear(p.box, taken)]:
+        while proposals := [p for p in proposals if _may_be_new(p, taken)]:
             tried: list[Detection] = []
             for proposal in proposals:
-                if is_clear(proposal.box, [other.box for other in tried]):
+                if _may_be_new(proposal, [other.box for other in tried]):
                     tried.append(proposal)
-            for mesh in self._settle(image, [proposal.region for proposal in tried]):
-                if mesh.score >= PRESENT and is_clear(mesh.box, taken):
+            meshes = self._settle(image, [proposal.region for proposal in tried])
+            for proposal, mesh in zip(tried, meshes, strict=True):
+                if _is_confirmed(proposal, mesh) and is_clear(mesh.box, taken):
                     found.append(mesh)
                     taken.append(mesh.box)
             proposals = [proposal for proposal in proposals if proposal not in tried]
@@ -103,5 +116,12 @@ def is_clear(box: Box, others: Sequence[Box]) -> bool:
     return all(overlap(box, other) < SAME_FACE_OVERLAP for other in others)
 
 
-def _logit(mesh: Mesh) -> float:
-    return mesh.logit
+def _may_be_new(proposal: Detection, taken: Sequence[Box]) -> bool:
+    """A doubtful proposal that touches a face is usually that face's forehead."""
+    limit = SAME_FACE_OVERLAP if proposal.score >= _PLAUSIBLE else 0.1
+    return all(overlap(proposal.box, box) < limit for box in taken)
+
+
+def _is_confirmed(proposal: Detection, mesh: Mesh) -> bool:
+    """The less sure the detector is, the surer the mesh must be: both half believe a skull."""
+    return mesh.logit >= max(0, 6 - 30 * (proposal.score - _PLAUSIBLE))

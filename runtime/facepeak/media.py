@@ -82,6 +82,15 @@ def media_kind(path: Path) -> str:
         return "video"
 
 
+def time_span(path: Path) -> tuple[float, float]:
+    """A video's first and last second by its header; both 0 if it doesn't say."""
+    from .video import open_video
+
+    with open_video(path) as container:
+        first, length = (max(0, ticks or 0) / 1e6 for ticks in (container.start_time, container.duration))
+        return first, first + length
+
+
 def _is_animated(picture: Image.Image) -> bool:
     # The further frames of JPEG, HEIC and TIFF files are depth maps, previews or pages.
     return picture.format in ("GIF", "PNG", "WEBP", "AVIF") and getattr(picture, "is_animated", False)

@@ -15,6 +15,10 @@ from .errors import ArrayError, InputError
 Picture = str | PathLike[str] | Image.Image | np.ndarray
 
 MAX_PIXELS = 120_000_000
+PHOTO_SUFFIXES = {
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".apng", ".webp", ".heic", ".heif", ".avif"),
+    *(".bmp", ".tif", ".tiff", ".ppm", ".pgm", ".jp2"),
+}
 # Named, because some of Pillow's other formats (EPS) start outside programs.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "TIFF", "AVIF", "HEIF", "JPEG2000")
 

@@ -14,6 +14,12 @@ def cache_folder(purpose: str) -> Path:
     return Path(root, purpose)
 
 
+def flush_to_disk(path: Path) -> None:
+    """Before a rename, so that a power cut can't leave a short file under the final name."""
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """A hidden name to write to, which becomes `path` if the block succeeds."""
@@ -21,8 +27,7 @@ def atomic(path: Path) -> Iterator[Path]:
     draft = path.with_name(f".{secrets.token_hex(8)}.part")
     try:
         yield draft
-        with draft.open("r+b") as file:
-            os.fsync(file.fileno())
+        flush_to_disk(draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

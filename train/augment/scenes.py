@@ -17,8 +17,8 @@ Donors = Callable[[Tensor, str], tuple[Tensor, Tensor]]
 Scene = tuple[Tensor, Tensor]
 
 _FACE_WIDTH = 0.47
-_BACKGROUND, _SKIN, _NOSE, _GLASSES, _HAT, _NECK = map(
-    FINE_PARTS.index, ("background", "skin", "nose", "glasses", "hat", "neck")
+_BACKGROUND, _SKIN, _NOSE, _GLASSES, _HAT, _NECK, _CLOTH = map(
+    FINE_PARTS.index, ("background", "skin", "nose", "glasses", "hat", "neck", "cloth")
 )
 _LAST_FACE_PART = FINE_PARTS.index("lower_lip")
 
@@ -29,7 +29,7 @@ def rebuild(pixels: Tensor, labels: Tensor, donors: Donors, wearable: set[str]) 
         if part in wearable:
             chosen = some(pixels, 0.1)
             pixels[chosen], labels[chosen] = paste(pixels[chosen], labels[chosen], *donors(chosen, part))
-    for edit, share in ((_darken_skin, 0.15), (_swap_background, 0.25), (_hand, 0.14), (_object, 0.1)):
+    for edit, share in ((_dye, 0.3), (_darken_skin, 0.12), (_swap_background, 0.18), (_hand, 0.12), (_object, 0.06)):
         chosen = some(pixels, share)
         pixels[chosen], labels[chosen] = edit(pixels[chosen], labels[chosen])
     return pixels, labels
@@ -64,12 +64,22 @@ def _paste_glasses(pixels: Tensor, labels: Tensor, donor: Tensor, donor_labels: 
 def _paste_hat(pixels: Tensor, labels: Tensor, donor: Tensor, donor_labels: Tensor) -> Scene:
     """Everything above the hat comes along, so that no hair sticks out of it."""
     hat = donor_labels == _HAT
-    dyed = torch.lerp(donor, 255 - donor, chance(donor, 0.2).float()) * uniform(donor, 0.5, 1.4, 3)
-    donor = torch.lerp(donor, dyed.clamp(0, 255), _soft(hat) * chance(donor, 0.6))
     above = hat.flip(1).cumsum(1).flip(1) > 0
     rows = hat.sum(2).cumsum(1)
     region = (above | (rows < rows[:, -1:] // 2)[:, :, None]) & _lacks(labels, _HAT)
     return torch.lerp(pixels, donor, _soft(region)), torch.where(region, donor_labels, labels)
+
+
+def _dye(pixels: Tensor, labels: Tensor) -> Scene:
+    """Hats and clothes get other colours and patterns, which keep their folds."""
+    fabric = torch.lerp(pixels, 255 - pixels, chance(pixels, 0.25).float())
+    fabric = fabric * uniform(pixels, -0.6, 0.5, 3).exp()
+    steps = torch.linspace(-1, 1, pixels.shape[-1], device=pixels.device)
+    stripes = (steps * uniform(pixels, -70, 70) + steps[:, None] * uniform(pixels, -70, 70) + 6 * clouds(pixels, 4)).sin()
+    pattern = torch.where(chance(pixels, 0.4), stripes, (8 * clouds(pixels, 24) - 4).tanh())
+    fabric = fabric + 60 * pattern * uniform(pixels, -1, 1).clamp_min(0) * uniform(pixels, 0.4, 1, 3)
+    worn = (labels == _HAT) | (labels == _CLOTH)
+    return torch.lerp(pixels, fabric.clamp(0, 255), _soft(worn)), labels
 
 
 def _darken_skin(pixels: Tensor, labels: Tensor) -> Scene:

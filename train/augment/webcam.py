@@ -11,12 +11,11 @@ from ..nets import grey
 from .random import chance, clouds, some, uniform
 
 
-def like_a_webcam(pixels: Tensor, strength: float = 1.0) -> Tensor:
-    """`strength` scales the share of images that each fault strikes."""
-    pixels = _relight(pixels)
-    faults = ((_dim, 0.15), (_blur, 0.18), (_shrink, 0.12), (_shrink, 0.12), (_noise, 0.25), (_jpeg, 0.25))
-    for fault, share in faults:
-        chosen = some(pixels, share * strength)
+def like_a_webcam(pixels: Tensor) -> Tensor:
+    pixels = torch.where(chance(pixels, 0.7), _relight(pixels), pixels)
+    shares = ((_dim, 0.08), (_blur, 0.09), (_shrink, 0.06), (_shrink, 0.06), (_noise, 0.13), (_jpeg, 0.13))
+    for fault, share in shares:
+        chosen = some(pixels, share)
         pixels[chosen] = fault(pixels[chosen]).clamp(0, 255)
     return pixels
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from facepeak import InputError, read_image
+from facepeak.pictures import PHOTO_SUFFIXES
 
 UNKNOWN = 255  # a mask pixel without a label
-PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".heic"}
 _SYNONYMS = {
     "anger": "angry",
     "happiness": "happy",
@@ -67,7 +67,7 @@ def folders(folder: Path) -> list[Path]:
 
 def pictures(folder: Path) -> dict[str, Path]:
     """Pictures by stem, so that a re-encoded copy of a data set still matches its lists."""
-    return {path.stem: path for path in entries(folder) if path.suffix.lower() in PICTURE_SUFFIXES}
+    return {path.stem: path for path in entries(folder) if path.suffix.lower() in PHOTO_SUFFIXES}
 
 
 def named(found: dict[str, Path], stem: str, folder: Path) -> Path:

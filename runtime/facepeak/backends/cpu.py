@@ -32,7 +32,13 @@ class CpuRunner:
         if self._pool is None:
             return lambda: join_batches([self._run(batch) for batch in batches])
         futures = [self._pool.submit(self._run, batch) for batch in batches]
-        return lambda: join_batches([future.result() for future in futures])
+
+        def wait() -> list[np.ndarray]:
+            # The caller is one of the threads: it takes, from the back, what no worker has begun.
+            own = {i: self._run(batches[i]) for i in reversed(range(len(batches))) if futures[i].cancel()}
+            return join_batches([own.get(i) or future.result() for i, future in enumerate(futures)])
+
+        return wait
 
     def _run(self, images: np.ndarray) -> list[np.ndarray]:
         return self._session.run(None, {"image": images})
@@ -43,7 +49,7 @@ class CpuBackend:
 
     def __init__(self, threads: int | None) -> None:
         threads = threads or usable_cores()
-        self._pool = ThreadPoolExecutor(threads, "facepeak") if threads > 1 else None
+        self._pool = ThreadPoolExecutor(threads - 1, "facepeak") if threads > 1 else None
 
     def load(self, path: Path) -> CpuRunner:
         return CpuRunner(path, self._pool)

@@ -1,0 +1,1 @@
+"""The analyze command: many files in, tables and pictures out."""

@@ -1,0 +1,87 @@
+"""A summary and a timeline plot for each person, in memory that doesn't grow with the video."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from facepeak import Face
+from facepeak.drawing import palette
+
+from ..tables import csv_text
+
+_BINS = 512
+_FIRST_BIN_SECONDS = 0.02
+_GAP_SECONDS = 0.5
+
+
+class _Person:
+    def __init__(self, time: float, classes: int) -> None:
+        self.first = self.last = time
+        self.on_top = np.zeros(classes, np.int64)
+        self._width = _FIRST_BIN_SECONDS
+        self._bins: dict[int, np.ndarray] = {}  # sums of the probabilities, then the frame count
+
+    def add(self, time: float, probabilities: list[float]) -> None:
+        self.last = max(self.last, time)
+        self.on_top[np.argmax(probabilities)] += 1
+        index = int((time - self.first) / self._width)
+        self._bins[index] = self._bins.get(index, 0) + np.array([*probabilities, 1.0])
+        if len(self._bins) > _BINS:
+            narrow, self._bins, self._width = self._bins, {}, 2 * self._width
+            for index, sums in narrow.items():
+                self._bins[index // 2] = self._bins.get(index // 2, 0) + sums
+
+    def means(self) -> np.ndarray:
+        sums = np.sum(list(self._bins.values()), axis=0)
+        return sums[:-1] / sums[-1]
+
+    def timeline(self) -> tuple[np.ndarray, np.ndarray]:
+        """Times and mean probabilities, with NaN where the person was out of sight."""
+        indices = np.array(sorted(self._bins))
+        sums = np.array([self._bins[index] for index in indices])
+        times, values = self.first + indices * self._width, sums[:, :-1] / sums[:, -1:]
+        steps = np.diff(times)
+        usual = np.median(steps) if len(steps) else 0
+        gaps = np.flatnonzero(steps > max(_GAP_SECONDS, 2.5 * usual)) + 1
+        return np.insert(times, gaps, np.nan), np.insert(values, gaps, np.nan, axis=0)
+
+
+class People:
+    def __init__(self, expressions: Sequence[str]) -> None:
+        self._expressions = expressions
+        self._people: dict[int, _Person] = {}
+
+    def add(self, time: float, faces: Sequence[Face]) -> None:
+        for number, face in enumerate(faces, 1):
+            key = face.track_id or number  # the faces of a photo count from the largest
+            if key not in self._people:
+                self._people[key] = _Person(time, len(self._expressions))
+            self._people[key].add(time, list(face.probabilities.values()))
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir()
+        names = self._expressions
+        header = ["track_id", "first_time", "last_time", "frames", "expression"]
+        table: list[list[object]] = [[*header, *(f"{kind}_{n}" for kind in ("mean", "share") for n in names)]]
+        for key, person in sorted(self._people.items()):
+            frames = person.on_top.sum()
+            figures = np.concatenate([person.means(), person.on_top / frames]).round(4)
+            seen = (round(person.first, 3), round(person.last, 3), frames)
+            table.append([key, *seen, names[person.on_top.argmax()], *figures])
+            self._plot(key, person).savefig(folder / f"person-{key}.png")
+        (folder / "summary.csv").write_text(csv_text(table), "utf-8")
+
+    def _plot(self, key: int, person: _Person) -> Figure:
+        figure = Figure((9, 2.8))
+        axes = figure.add_axes((0.07, 0.18, 0.78, 0.7))
+        times, values = person.timeline()
+        marker = "o" if len(times) < 5 else None
+        for name, colour, line in zip(self._expressions, palette(self._expressions), values.T, strict=True):
+            label = name.replace("$", r"\$")  # or matplotlib reads it as a formula
+            axes.plot(times, line, color=np.array(colour) / 255, label=label, marker=marker)
+        axes.set(title=f"Person {key}", xlabel="seconds", ylabel="probability", ylim=(-0.02, 1.02))
+        axes.spines[["top", "right"]].set_visible(False)
+        figure.legend(loc="center right", frameon=False)
+        return figure

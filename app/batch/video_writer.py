@@ -1,0 +1,129 @@
+"""Writes H.264 video with its source's sound and timing."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+import cv2
+import numpy as np
+from av.container import InputContainer, OutputContainer
+from PIL import Image, ImageOps
+
+from facepeak.video import open_video
+
+_TICK = Fraction(1, 90_000)
+_BT601 = 6  # what OpenCV converts to; untagged, players would take HD video as BT.709
+_COPIED_SOUND = ("aac", "mp3", "mp3float")  # browsers play these from MP4; others become AAC
+
+
+class _Sound:
+    """The source's first sound track, fed into the output in step with the picture."""
+
+    def __init__(self, source: InputContainer, output: OutputContainer, origin: float) -> None:
+        track = source.streams.audio[0]
+        self._output = output
+        self._origin = origin
+        self._copy = track.codec_context.name in _COPIED_SOUND and (
+            track.codec_context.name != "aac" or bool(track.codec_context.extradata)
+        )
+        layout = "mono" if track.channels == 1 else "stereo"
+        self._stream: Any = (
+            output.add_stream_from_template(track)
+            if self._copy
+            else output.add_stream("aac", rate=48_000, layout=layout)
+        )
+        self._packets = source.demux(track)
+        self._reached = -1.0
+
+    def advance(self, until: float) -> None:
+        # Damage is reported by whoever decodes the picture; here the sound just ends.
+        with suppress(av.InvalidDataError, av.EOFError):
+            while self._reached < until and (packet := next(self._packets, None)) is not None:
+                if packet.pts is None or packet.time_base is None:
+                    continue
+                shift = round(self._origin / packet.time_base)
+                time = float((packet.pts - shift) * packet.time_base)
+                if time > max(self._reached, -0.05):
+                    packet.pts = packet.dts = packet.pts - shift
+                    self._reached = time
+                    self._write(packet)
+
+    def finish(self) -> None:
+        if not self._copy:
+            self._output.mux(self._stream.encode(None))
+
+    def _write(self, packet: Any) -> None:
+        if self._copy:
+            packet.stream = self._stream
+            self._output.mux(packet)
+        else:
+            for samples in packet.decode():
+                self._output.mux(self._stream.encode(samples))
+
+
+class _Picture:
+    def __init__(self, output: OutputContainer, threads: int | None) -> None:
+        self._output = output
+        # Without B-frames, packets come out in order and each can be given its true duration.
+        self._stream = output.add_stream("libx264", options={"preset": "superfast", "crf": "21", "bf": "0"})
+        self._stream.time_base = self._stream.codec_context.time_base = _TICK
+        self._stream.codec_context.thread_count = threads or 0
+        self._stream.codec_context.colorspace = _BT601
+        self._size: tuple[int, int] | None = None
+        self._ticks = -1
+        self._interval = 3000
+
+    def write(self, image: np.ndarray, time: float) -> None:
+        height, width = image.shape[:2]
+        if self._size is None:
+            self._size = width, height
+            self._stream.width, self._stream.height = width + width % 2, height + height % 2
+        elif self._size != (width, height):
+            image = np.asarray(ImageOps.pad(Image.fromarray(image), self._size))
+        if self._size[0] % 2 or self._size[1] % 2:
+            image = cv2.copyMakeBorder(image, 0, self._size[1] % 2, 0, self._size[0] % 2, cv2.BORDER_REPLICATE)
+        frame = av.VideoFrame.from_numpy_buffer(cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420), "yuv420p")
+        ticks = max(round(time / _TICK), self._ticks + 1)
+        if self._ticks >= 0:
+            self._interval = ticks - self._ticks
+        frame.pts, frame.time_base, self._ticks = ticks, _TICK, ticks
+        self._mux(frame)
+
+    def finish(self) -> float:
+        """Returns the time at which the picture ends."""
+        if self._size:
+            self._mux(None)
+        return float((self._ticks + self._interval) * _TICK)
+
+    def _mux(self, frame: av.VideoFrame | None) -> None:
+        for packet in self._stream.encode(frame):
+            packet.duration = self._interval  # only the last one's matters
+            self._output.mux(packet)
+
+
+@contextmanager
+def video_writer(
+    path: Path, sound_from: Path | None, start: float | None, end: float | None, threads: int | None
+) -> Iterator[Callable[[np.ndarray, float], None]]:
+    """Gives a function that takes each frame with its time in the source."""
+    with ExitStack() as stack:
+        source = stack.enter_context(open_video(sound_from)) if sound_from else None
+        origin = max(start or 0, (source.start_time or 0) / av.time_base if source else 0)
+        output = stack.enter_context(av.open(str(path), "w", "mp4", {"movflags": "+faststart"}))
+        picture = _Picture(output, threads)
+        has_sound = source and source.streams.audio and source.streams.audio[0].codec_context
+        sound = _Sound(source, output, origin) if source and has_sound else None
+
+        def write(image: np.ndarray, time: float) -> None:
+            picture.write(image, time - origin)
+            if sound:
+                sound.advance(time - origin)
+
+        yield write
+        ended = picture.finish()
+        if sound:
+            sound.advance(ended if end is not None else float("inf"))
+            sound.finish()

@@ -1,0 +1,96 @@
+"""Results as rows, and writers for CSV, JSON Lines and Parquet."""
+
+import csv
+import io
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from facepeak import Face
+
+Row = list[Any]
+RowWriter = Callable[[list[Row]], object]
+
+_POSE = ("yaw", "pitch", "roll")
+_FLAGS = ("too_small", "turned", "cut_off")
+_PARQUET_GROUP = 10_000
+
+
+def columns(expressions: Sequence[str]) -> list[str]:
+    first = ("frame", "time", "track_id", "x0", "y0", "x1", "y1", "score", "expression")
+    return [*first, *expressions, *(f"raw_{name}" for name in expressions), *_POSE, *_FLAGS]
+
+
+def rows(index: int, time: float, faces: Sequence[Face], expressions: Sequence[str]) -> list[Row]:
+    """One row a face. A frame without a face has one row with only its index and time."""
+    start = [index, round(time, 6)]
+    if not faces:
+        return [start + [None] * (len(columns(expressions)) - len(start))]
+    return [
+        [
+            *start,
+            face.track_id,
+            *(round(edge, 1) for edge in face.box),
+            round(face.score, 4),
+            face.expression,
+            *(round(face.probabilities[name], 6) for name in expressions),
+            *(round(face.raw_probabilities[name], 6) for name in expressions),
+            *(round(getattr(face, name), 1) for name in _POSE),
+            *(getattr(face, name) for name in _FLAGS),
+        ]
+        for face in faces
+    ]
+
+
+def csv_text(table: Iterable[Sequence[Any]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_csv_cell, row) for row in table)
+    return text.getvalue()
+
+
+def _csv_cell(value: Any) -> Any:
+    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
+        return f"'{value}"  # a spreadsheet would run a user's class name as a formula
+    return int(value) if isinstance(value, bool) else value
+
+
+@contextmanager
+def _csv(path: Path, names: list[str]) -> Iterator[RowWriter]:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.write(csv_text([names]))
+        yield lambda new: file.write(csv_text(new))
+
+
+@contextmanager
+def _json_lines(path: Path, names: list[str]) -> Iterator[RowWriter]:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        yield lambda new: file.writelines(json.dumps(dict(zip(names, row, strict=True))) + "\n" for row in new)
+
+
+@contextmanager
+def _parquet(path: Path, names: list[str]) -> Iterator[RowWriter]:
+    import pyarrow
+    from pyarrow import parquet
+
+    kinds = {"frame": "int64", "track_id": "int64", "expression": "string"} | dict.fromkeys(_FLAGS, "bool")
+    schema = pyarrow.schema([(name, kinds.get(name, "float64")) for name in names])
+    waiting: list[Row] = []
+
+    def flush() -> None:
+        if waiting:
+            writer.write_table(pyarrow.table(list(zip(*waiting, strict=True)), schema=schema))
+            waiting.clear()
+
+    def write(new: list[Row]) -> None:
+        waiting.extend(new)
+        if len(waiting) >= _PARQUET_GROUP:
+            flush()
+
+    with path.open("wb") as file, parquet.ParquetWriter(file, schema) as writer:
+        yield write
+        flush()
+
+
+TABLE_WRITERS = {"csv": _csv, "jsonl": _json_lines, "parquet": _parquet}

@@ -1,0 +1,1 @@
+"""The Gradio page: live, photo and video views."""

@@ -1,0 +1,84 @@
+"""The live view's WebSocket. The page sends a frame, waits for its answer, then sends its newest."""
+
+import asyncio
+import base64
+import io
+import itertools
+import json
+from contextlib import suppress
+from typing import Any
+
+from PIL import Image
+from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from facepeak import PARTS, Analyzer, InputError, read_image
+from facepeak.drawing import caption
+from facepeak.labels import patches
+
+from ..label_pictures import save_labels
+from ..tables import csv_text, rows
+
+MAX_VISITORS = 6
+MAX_MESSAGE_BYTES = 4 * 2**20
+_MAX_FRAME_PIXELS = 3840 * 2160
+_IDLE_SECONDS = 30
+_TRY_AGAIN_LATER, _BAD_DATA = 1013, 1007
+
+
+class Visitor:
+    """One connection's own tracks."""
+
+    def __init__(self, analyzer: Analyzer) -> None:
+        self._analyzer = analyzer
+        self._stream = analyzer.stream()
+        self._count = itertools.count()
+
+    def answer(self, message: str) -> str:
+        request = json.loads(message)
+        picture = Image.open(io.BytesIO(base64.b64decode(request["jpeg"])), formats=["JPEG"])
+        if picture.width * picture.height > _MAX_FRAME_PIXELS:
+            raise ValueError("the frame is too large")
+        image, time = read_image(picture), float(request["time"])
+        faces = self._stream.update(image, time)
+        fine = bool(request.get("fine"))
+        classes = self._analyzer.part_classes if fine else PARTS
+        masks = []
+        for patch in patches(image.shape, faces, fine):
+            png = io.BytesIO()
+            save_labels(patch.labels, classes, png, {classes[0], *request.get("hidden", ())})
+            masks.append({"left": patch.left, "top": patch.top, "png": base64.b64encode(png.getvalue()).decode()})
+        answer: dict[str, Any] = {
+            "faces": [face.to_dict() | {"caption": caption(face)} for face in faces],
+            "masks": masks,
+            "csv": csv_text(rows(next(self._count), time, faces, self._analyzer.expressions)),
+        }
+        return json.dumps(answer)
+
+
+class LiveSocket:
+    def __init__(self, analyzer: Analyzer) -> None:
+        self._analyzer = analyzer
+        self._visitors = 0
+
+    async def serve(self, socket: WebSocket) -> None:
+        await socket.accept()
+        if self._visitors >= MAX_VISITORS:
+            return await socket.close(_TRY_AGAIN_LATER, f"The server is full: it takes {MAX_VISITORS} live viewers at once.")
+        self._visitors += 1
+        try:
+            with suppress(WebSocketDisconnect):
+                await self._converse(socket, Visitor(self._analyzer))
+        finally:
+            self._visitors -= 1
+
+    async def _converse(self, socket: WebSocket, visitor: Visitor) -> None:
+        # One frame at a time for each visitor, which shares the machine evenly.
+        while True:
+            try:
+                message = await asyncio.wait_for(socket.receive_text(), _IDLE_SECONDS)
+                answer = await asyncio.to_thread(visitor.answer, message)
+            except TimeoutError:
+                return await socket.close(reason="No frames arrived.")
+            except (InputError, OSError, ValueError, KeyError, TypeError, Image.DecompressionBombError):
+                return await socket.close(_BAD_DATA, "That was not a camera frame.")
+            await socket.send_text(answer)
