@@ -46,7 +46,9 @@ def there_and_back(clip: Clip, count: int) -> Iterator[np.ndarray]:
     return (cycle[index % len(cycle)] for index in range(count))
 
 
-def time_stream(analyzer: Analyzer, clip: Clip, output: str = "labels", frames: int = _FRAMES) -> float:
+def time_stream(
+    analyzer: Analyzer, clip: Clip, output: str = "labels", frames: int = _FRAMES
+) -> float:
     """Mean milliseconds a frame, detection included, with `labels`, an `overlay` or `nothing`."""
     analyzer.analyze(clip[0])  # warm-up
     stream = analyzer.stream()
@@ -100,11 +102,19 @@ def _stages(analyzer: Analyzer, clip: Clip) -> dict[str, float]:
     with _stopwatches(stages) as seconds:
         whole = time_stream(analyzer, clip)
     times = {f"  {stage}": 1000 * seconds[stage] / _FRAMES for stage in stages}
-    return {"tracked frame": whole} | times | {"  smoothing and the rest": whole - sum(times.values())}
+    return (
+        {"tracked frame": whole} | times | {"  smoothing and the rest": whole - sum(times.values())}
+    )
 
 
-def run_bench(backend: str, threads: int | None, models: Path | None, video: Path | None, as_json: bool) -> None:
-    clip = [f.image for f in islice(facepeak.frames(video), _CLIP_FRAMES)] if video else sample_clip(640, 480)
+def run_bench(
+    backend: str, threads: int | None, models: Path | None, video: Path | None, as_json: bool
+) -> None:
+    clip = (
+        [f.image for f in islice(facepeak.frames(video), _CLIP_FRAMES)]
+        if video
+        else sample_clip(640, 480)
+    )
     with Analyzer(backend, threads, models=models) as analyzer:
         if not analyzer.analyze(clip[0]):
             raise InputError(f"{video}: there is no face in the first frame")

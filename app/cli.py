@@ -52,7 +52,9 @@ def _analyze(options: argparse.Namespace) -> int:
         _parser().error("--end must come after --start")
     chosen = ("format", "overlay", "labels", "fine", "summary", "start", "end", "fps")
     settings = Settings(**_engine(options), **{name: getattr(options, name) for name in chosen})
-    return run_batch(options.inputs, options.out, settings, options.jobs, options.ray, options.force)
+    return run_batch(
+        options.inputs, options.out, settings, options.jobs, options.ray, options.force
+    )
 
 
 def _camera(options: argparse.Namespace) -> None:
@@ -89,7 +91,12 @@ def _add_engine_options(parser: argparse.ArgumentParser) -> None:
     add("--backend", choices=BACKENDS, help="by default the fastest that works")
     add("--threads", type=_number(int, 1), metavar="N", help="CPU threads; by default one a core")
     add("--models", type=Path, metavar="DIR", help="your own parts.onnx or expression.onnx")
-    add("--min-face", type=_number(int, SMALLEST_MIN_FACE), metavar="PIXELS", help="smallest face to find")
+    add(
+        "--min-face",
+        type=_number(int, SMALLEST_MIN_FACE),
+        metavar="PIXELS",
+        help="smallest face to find",
+    )
 
 
 def _parser() -> argparse.ArgumentParser:

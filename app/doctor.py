@@ -12,7 +12,12 @@ from facepeak.storage import cache_folder
 
 # The packages of one family write the same files, so a second one damages the first.
 _FAMILIES = {
-    "ONNX Runtime": ("onnxruntime", "onnxruntime-gpu", "onnxruntime-directml", "onnxruntime-openvino"),
+    "ONNX Runtime": (
+        "onnxruntime",
+        "onnxruntime-gpu",
+        "onnxruntime-directml",
+        "onnxruntime-openvino",
+    ),
     "OpenCV": tuple(f"opencv{a}-python{b}" for a in ("", "-contrib") for b in ("", "-headless")),
 }
 _OTHERS = ("numpy", "av", "pillow", "gradio", "torch", "ray")
@@ -52,14 +57,20 @@ def run_doctor() -> int:
     show("CPU", f"{usable_cores()} cores")
     try:
         gpu = first_gpu()
-        show("GPU", f"{gpu.name}, compute capability {gpu.capability}, driver for CUDA {gpu.cuda_version}")
+        show(
+            "GPU",
+            f"{gpu.name}, compute capability {gpu.capability}, driver for CUDA {gpu.cuda_version}",
+        )
     except BackendError as error:
         show("GPU", f"none: {error}")
     for family, names in _FAMILIES.items():
         found = tuple(_installed(names))
         show(family, _listed(found) or "not installed")
         if len(found) > 1:
-            show("", f"CLASH: these overwrite each other. `pip uninstall {' '.join(found)}`, then install one")
+            show(
+                "",
+                f"CLASH: `pip uninstall {' '.join(found)}`, then install just one",
+            )
     show("libraries", _listed(_OTHERS))
     show("engine cache", cache_folder("engines"))
     print()

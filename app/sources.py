@@ -1,4 +1,4 @@
-"""Live sources for the window: a camera, a stream or a file, of which only the newest frame is kept."""
+"""Live sources for the window: a camera, a stream or a file. Only the newest frame is kept."""
 
 import itertools
 import os
@@ -40,7 +40,11 @@ def open_source(source: str) -> Iterator[Frame]:
 def _camera(index: int) -> Iterator[Frame]:
     device = Path(f"/dev/video{index}")
     if sys.platform == "linux" and not os.access(device, os.R_OK):
-        cause = "no permission (join the `video` group)" if device.exists() else "not found; is it plugged in?"
+        cause = (
+            "no permission (join the `video` group)"
+            if device.exists()
+            else "not found; is it plugged in?"
+        )
         raise InputError(f"camera {index}: {cause}")
     capture = cv2.VideoCapture(index)
     try:
@@ -49,7 +53,9 @@ def _camera(index: int) -> Iterator[Frame]:
             if not read and count:
                 raise InputError(f"camera {index}: stopped sending pictures; was it unplugged?")
             if not read:
-                raise InputError(f"camera {index}: gives no picture. It is missing, not allowed, or busy in another program")
+                raise InputError(
+                    f"camera {index}: missing, not allowed, or busy in another program"
+                )
             yield Frame(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB), count, time.monotonic())
     finally:
         capture.release()
@@ -60,7 +66,9 @@ def _stream(url: str) -> Iterator[Frame]:
     try:
         container = av.open(url, "r", container_options=options, timeout=_STREAM_TIMEOUT)
     except av.FFmpegError as error:
-        raise InputError(f"{display_name(url)}: can't open this stream ({error.strerror})") from None
+        raise InputError(
+            f"{display_name(url)}: can't open this stream ({error.strerror})"
+        ) from None
     with container:
         yield from container_frames(container, display_name(url), Selection(), threads=1)
 

@@ -66,7 +66,9 @@ def _csv(path: Path, names: list[str]) -> Iterator[RowWriter]:
 @contextmanager
 def _json_lines(path: Path, names: list[str]) -> Iterator[RowWriter]:
     with path.open("w", encoding="utf-8", newline="") as file:
-        yield lambda new: file.writelines(json.dumps(dict(zip(names, row, strict=True))) + "\n" for row in new)
+        yield lambda new: file.writelines(
+            json.dumps(dict(zip(names, row, strict=True))) + "\n" for row in new
+        )
 
 
 @contextmanager
@@ -74,7 +76,9 @@ def _parquet(path: Path, names: list[str]) -> Iterator[RowWriter]:
     import pyarrow
     from pyarrow import parquet
 
-    kinds = {"frame": "int64", "track_id": "int64", "expression": "string"} | dict.fromkeys(_FLAGS, "bool")
+    kinds = {"frame": "int64", "track_id": "int64", "expression": "string"} | dict.fromkeys(
+        _FLAGS, "bool"
+    )
     schema = pyarrow.schema([(name, kinds.get(name, "float64")) for name in names])
     waiting: list[Row] = []
 

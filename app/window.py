@@ -62,7 +62,10 @@ class _Window:
         assert screen is not None
         place = image.get_rect().fit(screen.get_rect())
         screen.fill("black")
-        screen.blit(image if place.size == image.size else pygame.transform.smoothscale(image, place.size), place)
+        screen.blit(
+            image if place.size == image.size else pygame.transform.smoothscale(image, place.size),
+            place,
+        )
         pygame.display.flip()
         self._clock.tick()
         if self.shown % 15 == 0:
@@ -77,9 +80,14 @@ def _open_display(picture: pygame.Rect) -> None:
     with suppress(pygame.error):
         pygame.display.init()
     # With no screen, SDL quietly draws into memory.
-    visible = pygame.display.get_init() and pygame.display.get_driver() not in ("offscreen", "dummy")
+    visible = pygame.display.get_init() and pygame.display.get_driver() not in (
+        "offscreen",
+        "dummy",
+    )
     if not visible and not (pygame.display.get_init() and os.environ.get("SDL_VIDEODRIVER")):
-        raise InputError("there is no display to open a window on; `facepeak` alone serves a web page")
+        raise InputError(
+            "there is no display to open a window on; `facepeak` alone serves a web page"
+        )
     largest = pygame.Rect((0, 0), _LARGEST_WINDOW)
     size = picture.size if largest.contains(picture) else picture.fit(largest).size
     pygame.display.set_mode(size, pygame.RESIZABLE)

@@ -40,7 +40,10 @@ class MediaPipeHook(BuildHookInterface):
         translator = runpy.run_path(f"{self.root}/export/tflite_graph.py")["Translator"]
         out = Path(self.root, "assets", "mediapipe")
         out.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(download_wheel(folder)) as wheel:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            zipfile.ZipFile(download_wheel(folder)) as wheel,
+        ):
             (out / "LICENSE").write_bytes(wheel.read(f"mediapipe-{VERSION}.dist-info/LICENSE"))
             for name, (member, *layout) in MODELS.items():
                 flatbuffer = wheel.read(f"mediapipe/modules/{member}.tflite")

@@ -34,7 +34,9 @@ def check_crowd(analyzer: Analyzer) -> str:
     boxes = [face.box for face in analyzer.analyze(image)]
     alone = {box: analyzer.analyze(image, [box])[0] for box in boxes}
     crowd = analyzer.analyze(image, boxes * (_CROWD // len(boxes)))
-    gap = max(abs(p - alone[f.box].probabilities[n]) for f in crowd for n, p in f.probabilities.items())
+    gap = max(
+        abs(p - alone[f.box].probabilities[n]) for f in crowd for n, p in f.probabilities.items()
+    )
     if len(crowd) != _CROWD or not gap <= MAX_PROBABILITY_GAP:
         raise ParityError(f"{len(crowd)} faces, {gap:.4f} off the same faces alone")
     return f"{_CROWD} faces at once, within {gap:.4f} of each alone"
@@ -64,7 +66,9 @@ CHECKS: dict[str, Callable[[Analyzer], str]] = {
 
 def report_gpu() -> None:
     gpu = first_gpu()
-    print(f"{gpu.name}, CUDA {gpu.cuda_version}\n\n| Backend | Check | Result |\n| --- | --- | --- |")
+    print(
+        f"{gpu.name}, CUDA {gpu.cuda_version}\n\n| Backend | Check | Result |\n| --- | --- | --- |"
+    )
     failures = sum(_report_backend(backend) for backend in ("cuda", "tensorrt"))
     print()
     with tempfile.TemporaryDirectory() as folder:

@@ -46,7 +46,9 @@ class Parity:
 def sample_views() -> list[np.ndarray]:
     photo = read_image(SAMPLE_PHOTO)
     turns = [cmath.rect(zoom, angle) for zoom, angle in ((1.6, 0.3), (2.5, -0.4), (4, 0))]
-    views = [crop(photo, Square(SAMPLE_PORTRAIT.centre, SAMPLE_PORTRAIT.side * t), 384) for t in turns]
+    views = [
+        crop(photo, Square(SAMPLE_PORTRAIT.centre, SAMPLE_PORTRAIT.side * t), 384) for t in turns
+    ]
     return [photo, photo // 3, *views, np.hstack([view[:, ::-1] for view in views])]
 
 
@@ -55,13 +57,19 @@ def compare(reference: Analyzer, other: Analyzer, images: Iterable[np.ndarray]) 
     for number, image in enumerate(images, 1):
         expected, found = reference.analyze(image), other.analyze(image)
         if len(found) != len(expected):
-            raise ParityError(f"picture {number}: {len(found)} faces, but {len(expected)} on the CPU")
+            raise ParityError(
+                f"picture {number}: {len(found)} faces, but {len(expected)} on the CPU"
+            )
         for face in expected:
             twin = min(found, key=lambda own: abs(own.portrait.centre - face.portrait.centre))
             x0, y0, x1, y1 = face.portrait.bounds(image.shape[1], image.shape[0])
-            first, second = (label_map(image.shape, [f], fine=True)[y0:y1, x0:x1] for f in (face, twin))
+            first, second = (
+                label_map(image.shape, [f], fine=True)[y0:y1, x0:x1] for f in (face, twin)
+            )
             equal.append((first == second).mean())
-            probability_gaps += [abs(p - twin.probabilities[n]) for n, p in face.probabilities.items()]
+            probability_gaps += [
+                abs(p - twin.probabilities[n]) for n, p in face.probabilities.items()
+            ]
             landmark_gaps.append(np.linalg.norm(face.landmarks - twin.landmarks, axis=1).max())
     if not equal:
         raise ParityError("these pictures have no face to compare on")

@@ -56,7 +56,9 @@ class Translator:
         pixels = self._node("Cast", ["image"], to=TensorProto.FLOAT)
         pixels = self._node("Transpose", [pixels], perm=[0, 3, 1, 2])
         pixels = self._node("Mul", [pixels, np.array((1 - low) / 255, np.float32)])
-        self._names[source] = self._node("Add", [pixels, np.array(low, np.float32)]) if low else pixels
+        self._names[source] = (
+            self._node("Add", [pixels, np.array(low, np.float32)]) if low else pixels
+        )
 
         for index in range(self._graph.OperatorsLength()):
             operator = self._graph.Operators(index)
@@ -67,7 +69,9 @@ class Translator:
 
         describe = helper.make_tensor_value_info
         results = []
-        for (name, width), tensor in zip(outputs.items(), self._graph.OutputsAsNumpy(), strict=True):
+        for (name, width), tensor in zip(
+            outputs.items(), self._graph.OutputsAsNumpy(), strict=True
+        ):
             self._rows(self._names[tensor], width)
             self._nodes[-1].output[0] = name
             rows = "anchors" if any_size else int(np.prod(self._shape(tensor))) // width
@@ -129,7 +133,7 @@ class Translator:
         return {"kernel_shape": kernel, "strides": strides, "pads": pads.tolist()}
 
     def _convolve(self, operator: Any, options: Any, weights: np.ndarray, group: int) -> str:
-        inputs = [self._input(operator), weights, self._constant(operator.Inputs(2))]
+        inputs: list[Any] = [self._input(operator), weights, self._constant(operator.Inputs(2))]
         window = self._window(operator, options, list(weights.shape[2:]))
         return self._activate(self._node("Conv", inputs, group=group, **window), options)
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import onnx
 import torch
+from facepeak.train.weights import load_net, weights_path
 from torch import Tensor, nn
 
 from facepeak import InputError
@@ -16,7 +17,6 @@ from facepeak.geometry import crop
 from facepeak.models import SAMPLE_PHOTO, TRAINED_NETS, ModelInfo
 from facepeak.pictures import read_image
 from facepeak.storage import atomic
-from facepeak.train.weights import load_net, weights_path
 
 from .parity import SAMPLE_PORTRAIT, ParityError
 

@@ -33,7 +33,9 @@ def major_version(banner: str) -> int:
     return int(match[1]) // 10_000
 
 
-def command(program: str, major: int, graph: Path, shape: tuple[int, ...], times: Path) -> list[str]:
+def command(
+    program: str, major: int, graph: Path, shape: tuple[int, ...], times: Path
+) -> list[str]:
     """The same measurement in either version: strong types, CUDA graphs, transfers counted."""
     flags = ["--stronglyTyped", "--useCudaGraph", "--useSpinWait"]
     if major >= 11:  # those three became the default, and transfers stopped being it
@@ -60,7 +62,9 @@ def run_trtexec(out: Path, models: Path | None = None, program: str = "trtexec")
     major = major_version(_output([found, "--help"]).stdout) if found else _NEWEST_MAJOR
     out.mkdir(parents=True, exist_ok=True)
     if found:
-        print("| Net | Batch | Median, ms | 95th percentile, ms | Images/s |\n" + "| --- " * 5 + "|")
+        print(
+            "| Net | Batch | Median, ms | 95th percentile, ms | Images/s |\n" + "| --- " * 5 + "|"
+        )
     else:
         print(f"# {program} was not found. {_WHERE}\n# For TensorRT {major}, the commands are:")
     for name, path in model_paths(models).items():
@@ -77,7 +81,9 @@ def run_trtexec(out: Path, models: Path | None = None, program: str = "trtexec")
                 raise BackendError(f"{shlex.join(arguments)} failed:\n{result.stdout[-2000:]}")
             timing = read_times(times)
             rate = batch * timing.runs_per_second
-            print(f"| {name} | {batch} | {timing.median_ms:.3f} | {timing.p95_ms:.3f} | {rate:,.0f} |")
+            print(
+                f"| {name} | {batch} | {timing.median_ms:.3f} | {timing.p95_ms:.3f} | {rate:,.0f} |"
+            )
 
 
 def _output(arguments: list[str]) -> subprocess.CompletedProcess[str]:

@@ -34,7 +34,8 @@ def _train(**arguments: Any) -> None:
     from .loop import fit
     from .parts import PartsTask
 
-    settings = Settings(**{k: tuple(v) if isinstance(v, list) else v for k, v in arguments.items()})
+    arguments |= {name: tuple(own) for name, own in arguments.items() if isinstance(own, list)}
+    settings = Settings(**arguments)
     fit(PartsTask if settings.task == "parts" else ExpressionTask, settings)
     if distributed.is_initialized():
         distributed.destroy_process_group()
@@ -73,7 +74,9 @@ def _parser() -> argparse.ArgumentParser:
     data.add_argument("--data", type=Path, nargs="+", action="extend", required=True, metavar="DIR")
 
     def run_options(name: str, text: str) -> Any:
-        command = commands.add_parser(name, help=text, parents=[data], argument_default=argparse.SUPPRESS)
+        command = commands.add_parser(
+            name, help=text, parents=[data], argument_default=argparse.SUPPRESS
+        )
         add = command.add_argument
         add("--out", type=Path, required=True, metavar="DIR", help="a run here is resumed")
         add("--steps", type=_positive)
@@ -96,12 +99,22 @@ def _parser() -> argparse.ArgumentParser:
         add("--compile", action="store_true", help="torch.compile: pays off in long GPU runs")
         if task == "parts":
             add("--cal", choices=CAL_FORMS, help="how the class weights enter the loss")
-            add("--class-weight", dest="class_weights", type=_class_weight, action="append", metavar="NAME=V")
+            add(
+                "--class-weight",
+                dest="class_weights",
+                type=_class_weight,
+                action="append",
+                metavar="NAME=V",
+            )
             add("--dice", type=float, help="weight of the Dice term")
             add("--hidden", type=_positive, help="sigmoid units of the paper's net")
         else:
             add("--size", type=_positive, help="pixels a side of the net's input")
-            add("--pairs", choices=PAIR_METHODS, help="the pair term with PGS, without, or not at all")
+            add(
+                "--pairs",
+                choices=PAIR_METHODS,
+                help="the pair term with PGS, without, or not at all",
+            )
             add("--pair-weight", type=float)
             add("--pair-layers", nargs="+", metavar="LAYER")
             add("--peaks", choices=("given", "mined"))
@@ -123,5 +136,7 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("--jobs", type=_positive, help="runs at once")
     command.add_argument("--arms", nargs="+", metavar="ARM", help="only these")
     command.add_argument("--hidden", type=_positive, help="sigmoid units of the CAL paper's net")
-    command.add_argument("--init", type=Path, metavar="DIR", help="start every run from these weights")
+    command.add_argument(
+        "--init", type=Path, metavar="DIR", help="start every run from these weights"
+    )
     return parser

@@ -47,7 +47,9 @@ def _small(image: np.ndarray, portrait: Square, generator: np.random.Generator) 
 
 def occluded_area(portrait: Square, generator: np.random.Generator) -> tuple[slice, slice]:
     """A square a third of the face's width, anywhere on the face."""
-    centre = portrait.centre + portrait.side * complex(*generator.uniform((-0.2, -0.1), (0.2, 0.35)))
+    centre = portrait.centre + portrait.side * complex(
+        *generator.uniform((-0.2, -0.1), (0.2, 0.35))
+    )
     x0, y0, x1, y1 = Square(centre, portrait.size * _FACE_SHARE / 3).bounds(10**6, 10**6)
     return slice(y0, y1), slice(x0, x1)
 

@@ -49,7 +49,9 @@ def evaluate(
     report = {}
     for source, samples in sets.items():
         for_parts = any(sample.mask for sample in samples)
-        with Analyzer(backend, 1, models=models, parts=for_parts, expression=not for_parts) as analyzer:
+        with Analyzer(
+            backend, 1, models=models, parts=for_parts, expression=not for_parts
+        ) as analyzer:
             usable = [s for s in samples if s.mask or s.expression in analyzer.expressions]
             if usable:
                 report[source] = _evaluate_set(analyzer, usable, webcam)
@@ -68,7 +70,9 @@ def _evaluate_set(analyzer: Analyzer, samples: list[Sample], webcam: bool) -> di
     for sample, tone in zip(samples, tones, strict=True):
         seen[sample.subject].append(tone)
     usual = {subject: max(dict.fromkeys(own), key=own.count) for subject, own in seen.items()}
-    tones = [usual[s.subject] if s.subject else tone for s, tone in zip(samples, tones, strict=True)]
+    tones = [
+        usual[s.subject] if s.subject else tone for s, tone in zip(samples, tones, strict=True)
+    ]
     for _, tone in _SKIN_TONES:
         if rows := [row for row, own in enumerate(tones) if own == tone]:
             chosen = [samples[row] for row in rows], [clean[row] for row in rows]
@@ -80,7 +84,7 @@ def _measure(analyzer: Analyzer, conditions: list[str], sample: Sample) -> list[
     clean = sample.image()
     truth = sample.mask() if sample.mask else None
     portrait = Square.around((0, 0, clean.shape[1], clean.shape[0]))
-    seed = zlib.crc32(clean)
+    seed = zlib.crc32(clean.tobytes())
     outcomes = []
     for condition in conditions:
         image, mask = clean, truth
@@ -124,7 +128,9 @@ def _matrices(
 
 def _scores(analyzer: Analyzer, samples: Sequence[Sample], outcomes: Sequence[Outcome]) -> Scores:
     scores = {"pictures": len(samples), "found": 100 * np.mean([o.found for o in outcomes])}
-    totals = {name: sum(o.matrices[name] for o in outcomes) for name in outcomes[0].matrices}
+    totals = {
+        name: np.sum([o.matrices[name] for o in outcomes], axis=0) for name in outcomes[0].matrices
+    }
     if "hair" in totals:
         scores |= part_scores(totals["hair"], ("others", "hair"))
     if "grouped" in totals:
@@ -138,7 +144,11 @@ def _scores(analyzer: Analyzer, samples: Sequence[Sample], outcomes: Sequence[Ou
         if samples[0].source == "London" and "happy" in analyzer.expressions:
             happy = probabilities[:, analyzer.expressions.index("happy")]
             by_pose = {(s.subject, s.expression): p for s, p in zip(samples, happy, strict=True)}
-            rises = [by_pose.get((who, "happy"), 0) > p for (who, pose), p in by_pose.items() if pose == "neutral"]
+            rises = [
+                by_pose.get((who, "happy"), 0) > p
+                for (who, pose), p in by_pose.items()
+                if pose == "neutral"
+            ]
             scores["smile_scores_higher"] = 100 * np.mean(rises)
     return {name: round(float(value), 2) for name, value in scores.items()}
 

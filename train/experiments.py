@@ -53,7 +53,10 @@ _EXPERIMENTS = {
         _CAL_ARMS
         | {"rivals": _CAL_ARMS["rivals"] | {"snapshots": True}}
         | {"plain": _CAL_ARMS["plain"] | {"snapshots": True}}
-        | {f"eyes-{v}": {"cal": "pixels", "class_weights": (("eyes", v),)} for v in (0.6, 1.0, 1.3, 1.6)},
+        | {
+            f"eyes-{v}": {"cal": "pixels", "class_weights": (("eyes", v),)}
+            for v in (0.6, 1.0, 1.3, 1.6)
+        },
     ),
     "ppdn-paper": Experiment("expression", "paper", 20_000, 10, _PAIR_ARMS),
 }
@@ -88,7 +91,8 @@ def run_experiment(
     with ProcessPoolExecutor(jobs, spawn, torch.set_num_threads, (threads,)) as pool:
         list(pool.map(_train, [run for run in queue if not _history_file(run).exists()]))
     histories = {
-        arm: [json.loads(_history_file(run).read_text()) for run in own] for arm, own in runs.items()
+        arm: [json.loads(_history_file(run).read_text()) for run in own]
+        for arm, own in runs.items()
     }
     print(write_report(name, histories, out))
 

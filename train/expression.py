@@ -50,12 +50,19 @@ class ExpressionTask:
         classes = _classes(samples, self._is_paper)
         self.spec = describe(settings, classes, samples)
         self._tiles = Tiles(load_tiles(samples, EXPRESSION_TILES), device)
-        self._teachers = [self._load_teacher(settings, n, device) for n in range(len(settings.teachers))]
+        self._teachers = [
+            self._load_teacher(settings, n, device) for n in range(len(settings.teachers))
+        ]
 
         votes = np.array([[(s.votes or {}).get(name, 0) for name in classes] for s in samples])
         self._targets = functional.normalize(torch.tensor(votes).float(), 1).to(device)
-        kinds = [_kind(s, total) if s.split == "train" else "" for s, total in zip(samples, votes.sum(1), strict=True)]
-        self._pools = {kind: indices((k == kind for k in kinds), device) for kind in _SHARES if kind in kinds}
+        kinds = [
+            _kind(s, total) if s.split == "train" else ""
+            for s, total in zip(samples, votes.sum(1), strict=True)
+        ]
+        self._pools = {
+            kind: indices((k == kind for k in kinds), device) for kind in _SHARES if kind in kinds
+        }
         self._pools.pop("unlabelled", None)
         spare = indices((kind in ("single", "unlabelled") for kind in kinds), device)
         if self._teachers and len(spare):
@@ -68,7 +75,9 @@ class ExpressionTask:
             groups += [group for group in groups if samples[group.hard[0]].expression == "neutral"]
             self._pairs = PairSampler(groups, device)
         total = sum(_SHARES[kind] for kind in self._pools)
-        self._counts = {k: max(2, round(settings.batch * _SHARES[k] / total / 2) * 2) for k in self._pools}
+        self._counts = {
+            k: max(2, round(settings.batch * _SHARES[k] / total / 2) * 2) for k in self._pools
+        }
         scored = [s.split == "valid" and s.expression in classes for s in samples]
         self._valid = indices(scored, device)
 
@@ -76,7 +85,9 @@ class ExpressionTask:
         """Sample indices, clean crops for the teachers, and the crops that the net sees."""
         index = torch.cat(
             [
-                torch.cat(self._pairs.draw(count // 2)) if kind == "pairs" else draw_from(self._pools[kind], count)
+                torch.cat(self._pairs.draw(count // 2))
+                if kind == "pairs"
+                else draw_from(self._pools[kind], count)
                 for kind, count in self._counts.items()
             ]
         )
@@ -92,7 +103,9 @@ class ExpressionTask:
             clean[-mixed:] = torch.lerp(clean[-mixed:], others, uniform(others, 0.2, 1))
         seen = clean.clone()
         chosen = some(seen, 0.04)
-        seen[chosen] = cover_with_hands(seen[chosen], seen[chosen].mean((2, 3), True), _FACE_WIDTH)[0]
+        seen[chosen] = cover_with_hands(seen[chosen], seen[chosen].mean((2, 3), True), _FACE_WIDTH)[
+            0
+        ]
         chosen = some(seen, 0.1)
         seen[chosen] = cover_with_objects(seen[chosen], _FACE_WIDTH * 0.8)[0]
         return index, clean, like_a_webcam(seen)
@@ -106,19 +119,30 @@ class ExpressionTask:
         for kind, count in self._counts.items():
             rows, share = slice(start, start + count), count / len(index)
             if kind == "pairs":
-                weak, peak = slice(start, start + count // 2), slice(start + count // 2, start + count)
-                features = ([layers[n][side] for n in settings.pair_layers] for side in (weak, peak))
-                losses["ppdn"] = share / 2 * ppdn_loss(
-                    logits[weak],
-                    logits[peak],
-                    targets[weak],
-                    *features,
-                    weight=0.0 if settings.pairs == "none" else settings.pair_weight,
-                    suppress=settings.pairs == "pgs",
+                weak, peak = (
+                    slice(start, start + count // 2),
+                    slice(start + count // 2, start + count),
+                )
+                features = (
+                    [layers[n][side] for n in settings.pair_layers] for side in (weak, peak)
+                )
+                losses["ppdn"] = (
+                    share
+                    / 2
+                    * ppdn_loss(
+                        logits[weak],
+                        logits[peak],
+                        targets[weak],
+                        *features,
+                        weight=0.0 if settings.pairs == "none" else settings.pair_weight,
+                        suppress=settings.pairs == "pgs",
+                    )
                 )
             elif kind != "unlabelled":
                 smoothing = 0.1 if kind == "single" else 0.0
-                losses[kind] = share * functional.cross_entropy(logits[rows], targets[rows], label_smoothing=smoothing)
+                losses[kind] = share * functional.cross_entropy(
+                    logits[rows], targets[rows], label_smoothing=smoothing
+                )
             start += count
         if self._teachers:
             losses["teacher"] = self._distil(logits, clean)
@@ -129,34 +153,46 @@ class ExpressionTask:
             return {}
         probabilities = self.logits(net, self._valid).softmax(1).cpu().numpy()
         samples = [self._samples[row] for row in self._valid.tolist()]
-        scores = {}
+        scores: dict[str, float] = {}
         for source in dict.fromkeys(sample.source for sample in samples):
             rows = [row for row, sample in enumerate(samples) if sample.source == source]
-            own = expression_scores([samples[row] for row in rows], probabilities[rows], self.spec.info.classes)
+            own = expression_scores(
+                [samples[row] for row in rows], probabilities[rows], self.spec.info.classes
+            )
             scores |= {f"{source} {name}": value for name, value in own.items()}
         return scores
 
     def finish(self, net: nn.Module) -> None:
         """Fit the temperature to validation photos with several votes, whose labels are sound."""
-        rows = [row for row in self._valid.tolist() if sum((self._samples[row].votes or {}).values()) > 1]
+        rows = [
+            row
+            for row in self._valid.tolist()
+            if sum((self._samples[row].votes or {}).values()) > 1
+        ]
         if len(rows) < _FEWEST_TO_CALIBRATE:
             return
         index = torch.tensor(rows, device=self._valid.device)
         logits, truth = self.logits(net, index), self._targets[index].argmax(1)
         candidates = np.geomspace(0.25, 4, 113).tolist()
-        best = min(candidates, key=lambda value: float(functional.cross_entropy(logits / value, truth)))
+        best = min(
+            candidates, key=lambda value: float(functional.cross_entropy(logits / value, truth))
+        )
         net.get_buffer("temperature").fill_(best)
 
     @torch.no_grad()
     def logits(self, net: nn.Module, index: Tensor) -> Tensor:
-        return torch.cat([predict(net, self._crops(part))["fc2"].float() for part in index.split(128)])
+        return torch.cat(
+            [predict(net, self._crops(part))["fc2"].float() for part in index.split(128)]
+        )
 
     def _crops(self, index: Tensor) -> Tensor:
         template = self.spec.info.template
         views = random_views(index, template, Jitter())
         return self._tiles.pixels(index, self._tiles.grid(index, views, template.size))
 
-    def _load_teacher(self, settings: Settings, number: int, device: torch.device) -> tuple[nn.Module, int]:
+    def _load_teacher(
+        self, settings: Settings, number: int, device: torch.device
+    ) -> tuple[nn.Module, int]:
         path = weights_path(settings.teachers[number], "expression")
         teacher, spec = load_net(path)
         if spec.info.classes != self.spec.info.classes:
@@ -167,7 +203,9 @@ class ExpressionTask:
     def _distil(self, logits: Tensor, clean: Tensor) -> Tensor:
         with torch.no_grad():
             answers = [
-                predict(teacher, functional.interpolate(clean, size, mode="bilinear"))["fc2"].float()
+                predict(teacher, functional.interpolate(clean, size, mode="bilinear"))[
+                    "fc2"
+                ].float()
                 for teacher, size in self._teachers
             ]
         goal = (torch.stack(answers).mean(0) / _DISTIL_TEMPERATURE).softmax(1)
@@ -182,7 +220,9 @@ class ExpressionTask:
         scores = np.zeros(len(samples))
         for half in range(2):
             held = _fold_subjects(samples, half, 2)
-            miner = replace(settings, out=settings.out / f"miner-{half}", pairs="none", peaks="given")
+            miner = replace(
+                settings, out=settings.out / f"miner-{half}", pairs="none", peaks="given"
+            )
             miner = replace(miner, steps=max(1, settings.steps // 2))
             net, _ = fit(partial(ExpressionTask, samples=_hold_out(samples, held)), miner)
             index = indices((sample.subject in held for sample in samples), device)
@@ -209,7 +249,9 @@ def _fold_subjects(samples: Sequence[Sample], fold: int, folds: int) -> set[str]
     """Neighbours in name order share a fold: RAVDESS alternates men and women."""
     subjects = sorted({s.subject for s in samples if s.clip and s.split == "train"})
     if not 0 <= fold < folds <= len(subjects):
-        raise InputError(f"can't take fold {fold} of {folds} from {len(subjects)} people with clips")
+        raise InputError(
+            f"can't take fold {fold} of {folds} from {len(subjects)} people with clips"
+        )
     return set(subjects[fold * len(subjects) // folds : (fold + 1) * len(subjects) // folds])
 
 

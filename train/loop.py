@@ -67,8 +67,12 @@ def fit(
         step, seconds, history = saved["step"], saved["seconds"], saved["history"]
         for name, holder in stateful.items():
             holder.load_state_dict(saved[name])
-    forward = partial(predict, compiled(settings, DistributedDataParallel(net) if together else net))
-    live, averaged = ([t for t in m.state_dict().values() if t.is_floating_point()] for m in (net, average))
+    forward = partial(
+        predict, compiled(settings, DistributedDataParallel(net) if together else net)
+    )
+    live, averaged = (
+        [t for t in m.state_dict().values() if t.is_floating_point()] for m in (net, average)
+    )
 
     def progress() -> float:
         if not settings.minutes:
@@ -78,7 +82,11 @@ def fit(
             distributed.broadcast_object_list(shared)
         return shared[0]
 
-    curves = None if rank else SummaryWriter(settings.out / "curves" / settings.task, purge_step=step + 1)
+    curves = (
+        None
+        if rank
+        else SummaryWriter(settings.out / "curves" / settings.task, purge_step=step + 1)
+    )
     total = None if settings.minutes else settings.steps
     bar = tqdm(desc=settings.task, total=total, initial=step, disable=bool(rank), mininterval=2)
     last_saved = seconds
@@ -117,7 +125,11 @@ def fit(
             history.append({"step": step, **scores})
             for name, value in scores.items():
                 curves.add_scalar(f"valid/{name}", value, step)
-            bar.write(" ".join([f"step {step}", *(f"{k} {v:.1f}" for k, v in scores.items() if "/" not in k)]))
+            bar.write(
+                " ".join(
+                    [f"step {step}", *(f"{k} {v:.1f}" for k, v in scores.items() if "/" not in k)]
+                )
+            )
             if settings.snapshots:
                 save_net(settings.out / f"step-{step}", average, task.spec, settings.recipe())
         if seconds - last_saved > _CHECKPOINT_SECONDS or done >= 1:
@@ -153,13 +165,17 @@ def _read_checkpoint(settings: Settings) -> dict[str, Any] | None:
         if key not in ("steps", "minutes") and asked[key] != value
     ]
     if changed:
-        raise InputError(f"{path}: belongs to another run ({'; '.join(changed)}): choose a new --out")
+        raise InputError(
+            f"{path}: belongs to another run ({'; '.join(changed)}): choose a new --out"
+        )
     return saved
 
 
 def _optimiser(net: nn.Module, settings: Settings) -> torch.optim.Optimizer:
     if settings.arch == "paper" and settings.task == "expression":
-        return torch.optim.SGD([{"params": net.parameters(), "peak_lr": settings.lr}], momentum=0.9, weight_decay=2e-4)
+        return torch.optim.SGD(
+            [{"params": net.parameters(), "peak_lr": settings.lr}], momentum=0.9, weight_decay=2e-4
+        )
     if settings.arch == "paper":
         # An output weight serves one pixel of 10,000, and would hardly move at the common rate.
         rates = {"trunk": 1, "hidden": 1, "head": _CAL_HEAD_RATE / settings.hidden}

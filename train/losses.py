@@ -57,7 +57,9 @@ def pair_term(weak: Sequence[Tensor], peak: Sequence[Tensor], suppress: bool) ->
     distances = []
     for weak_layer, peak_layer in zip(weak, peak, strict=True):
         goal = functional.normalize(peak_layer.flatten(1).float())
-        gap = functional.normalize(weak_layer.flatten(1).float()) - (goal.detach() if suppress else goal)
+        gap = functional.normalize(weak_layer.flatten(1).float()) - (
+            goal.detach() if suppress else goal
+        )
         distances.append(gap.square().sum(1).mean())
     return torch.stack(distances).sum()
 

@@ -39,7 +39,9 @@ def expression_scores(
     right = _answers(probabilities) == truth
     if samples[0].clip:
         return _clip_scores(samples, probabilities, truth)
-    recalls = {f"recall/{classes[label]}": right[truth == label].mean() for label in np.unique(truth)}
+    recalls = {
+        f"recall/{classes[label]}": right[truth == label].mean() for label in np.unique(truth)
+    }
     scores = {
         "accuracy": right.mean(),
         "mean_recall": np.mean(list(recalls.values())),

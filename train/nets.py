@@ -62,7 +62,9 @@ class PartsNet(nn.Module):
             channels, widths = (128, 96, 64, 32), (96, 64, 32)
         self.merges = nn.ModuleList(map(_Merge, (channels[0], *widths), channels[1:], widths))
         self.head = nn.Conv2d(widths[-1], classes * _PATCH**2, 1, bias=False)
-        with torch.no_grad():  # a cell's pixels start alike, so that no checkerboard must be unlearnt
+        with (
+            torch.no_grad()
+        ):  # a cell's pixels start alike, so that no checkerboard must be unlearnt
             self.head.weight.copy_(self.head.weight[:classes].repeat_interleave(_PATCH**2, 0))
 
     def forward(self, pixels: Tensor) -> Tensor:
@@ -121,7 +123,9 @@ class Classifier(nn.Module):
         # Each crop gets the same brightness and contrast, which say nothing about its expression.
         shades = normalise(grey(pixels))
         shades = shades - shades.mean((2, 3), keepdim=True)
-        layers = self.trunk_layers(shades / ((shades * shades).mean((2, 3), keepdim=True) + 0.004).sqrt())
+        layers = self.trunk_layers(
+            shades / ((shades * shades).mean((2, 3), keepdim=True) + 0.004).sqrt()
+        )
         hidden = functional.relu(self.fc1(list(layers.values())[-1].mean((2, 3))))
         return layers | {"fc1": hidden, "fc2": self.fc2(self.dropout(hidden))}
 

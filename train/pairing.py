@@ -20,7 +20,7 @@ class Group:
 
 
 def given_peaks(samples: Sequence[Sample]) -> list[Group]:
-    """The data set says which frames are peaks. Neutral has none, so its frames pilot each other."""
+    """The data set names its peaks. Neutral has none, so its frames pilot each other."""
     groups = []
     for rows in _same_person_and_expression(samples):
         peaks = [row for row in rows if samples[row].intensity == "peak"]

@@ -28,7 +28,9 @@ class CalNet(nn.Module):
             layers += [nn.Conv2d(inputs, filters, kernel), Maxout(), nn.MaxPool2d(2)]
             inputs = filters // _MAXOUT_GROUP
         self.trunk = nn.Sequential(*layers, nn.Flatten())
-        self.hidden = nn.Sequential(nn.Linear(inputs * 8 * 8, hidden), nn.Sigmoid(), nn.Dropout(0.5))
+        self.hidden = nn.Sequential(
+            nn.Linear(inputs * 8 * 8, hidden), nn.Sigmoid(), nn.Dropout(0.5)
+        )
         self.head = nn.Linear(hidden, classes * self.SIZE**2)
 
     def forward(self, pixels: Tensor) -> Tensor:
@@ -48,7 +50,9 @@ class PpdnNet(Classifier):
         super().__init__(1024, 1024, classes, dropout=0.4)
         googlenet = torchvision.models.googlenet(aux_logits=False, init_weights=False)
         stages = dict(googlenet.named_children())
-        self.trunk = nn.ModuleDict({n: m for n, m in stages.items() if n not in ("avgpool", "dropout", "fc")})
+        self.trunk = nn.ModuleDict(
+            {n: m for n, m in stages.items() if n not in ("avgpool", "dropout", "fc")}
+        )
         for layer in (self.fc1, self.fc2):
             nn.init.xavier_uniform_(layer.weight)
 

@@ -27,7 +27,9 @@ from .weights import weights_path
 
 _JITTER = Jitter(degrees=15, zoom=0.14, shift=0.04, stretch=0.04, flip=0.5)
 _PAPER_JITTER = Jitter(degrees=10, zoom=0.06, shift=0.03)
-_PAPER_LOSS_SCALE = 10  # times the mean over pixels; at 100, the paper's rate saturates the sigmoids
+_PAPER_LOSS_SCALE = (
+    10  # times the mean over pixels; at 100, the paper's rate saturates the sigmoids
+)
 _TEACHER_LABELLED_SHARE = 0.27
 _CLIP_FRAME_STRIDE = 12
 _WORN_PIXELS = 400  # in a tile, for someone to count as wearing a part
@@ -59,23 +61,32 @@ class PartsTask:
         areas = np.stack([np.bincount(mask.ravel(), minlength=256) for mask in arrays["masks"]])
         self._wearers = {}
         if classes == FINE_PARTS:
-            worn = {p: training & (areas[:, classes.index(p)] > _WORN_PIXELS) for p in ("glasses", "hat")}
+            worn = {
+                p: training & (areas[:, classes.index(p)] > _WORN_PIXELS)
+                for p in ("glasses", "hat")
+            }
             self._wearers = {part: indices(on, device) for part, on in worn.items() if on.any()}
         # Wearers of the two rare parts are drawn three times as often.
-        drawn = torch.cat([indices(training, device), *self._wearers.values(), *self._wearers.values()])
+        drawn = torch.cat(
+            [indices(training, device), *self._wearers.values(), *self._wearers.values()]
+        )
         self._labelled, self._taught = drawn[drawn < labelled], drawn[drawn >= labelled]
 
         grouped = classes == FINE_PARTS
         self._group_names = PARTS if grouped else classes
         groups = part_groups(classes) if grouped else list(range(len(classes)))
         self._groups = torch.from_numpy(_table(groups)).to(device)
-        self._members = [[i for i, own in enumerate(groups) if own == g] for g in sorted(set(groups))]
+        self._members = [
+            [i for i, own in enumerate(groups) if own == g] for g in sorted(set(groups))
+        ]
         self._mirrored = torch.from_numpy(_table(_mirror_classes(classes))).to(device)
         pixels = np.bincount(groups, areas[training & by_people, : len(classes)].sum(axis=0))
         weights = cal_weights(torch.from_numpy(pixels / pixels.sum()).float())
         for name, weight in settings.class_weights:
             if name not in self._group_names:
-                raise InputError(f"--class-weight: {name} is not among {', '.join(self._group_names)}")
+                raise InputError(
+                    f"--class-weight: {name} is not among {', '.join(self._group_names)}"
+                )
             weights[self._group_names.index(name)] = weight
         self.weights = weights[groups].to(device)
         costs = weights / weights.max() if settings.cal == "rivals" else torch.ones_like(weights)
@@ -88,7 +99,9 @@ class PartsTask:
         index = draw_from(self._labelled, count - taught)
         if taught:
             index = torch.cat([index, draw_from(self._taught, taught)])
-        views = random_views(index, self.spec.info.template, _PAPER_JITTER if self._is_paper else _JITTER)
+        views = random_views(
+            index, self.spec.info.template, _PAPER_JITTER if self._is_paper else _JITTER
+        )
         pixels, labels = self._crops(index, views)
         if self._is_paper:
             return pixels, labels
@@ -116,7 +129,9 @@ class PartsTask:
             return {"cal": cal}
         fine = logits.softmax(1)
         maps = fine.unbind(1)
-        grouped = torch.stack([reduce(torch.add, [maps[i] for i in own]) for own in self._members], 1)
+        grouped = torch.stack(
+            [reduce(torch.add, [maps[i] for i in own]) for own in self._members], 1
+        )
         dice = dice_loss(grouped, self._groups[labels], self._alarm_costs)
         dice = dice + dice_loss(fine, labels, self._fine_alarm_costs) / 2
         return {"cal": cal, "dice": self._settings.dice * dice}
@@ -125,7 +140,9 @@ class PartsTask:
         count = len(self._group_names)
         matrix = np.zeros((count, count), np.int64)
         for index in self._valid.split(32) if len(self._valid) else ():
-            pixels, labels = self._crops(index, random_views(index, self.spec.info.template, Jitter()))
+            pixels, labels = self._crops(
+                index, random_views(index, self.spec.info.template, Jitter())
+            )
             truth, answers = self._groups[labels], self._groups[predict(net, pixels).argmax(1)]
             matrix += confusion(truth.cpu().numpy(), answers.cpu().numpy(), count)
         return part_scores(matrix, self._group_names)

@@ -23,7 +23,10 @@ def write_report(name: str, histories: Histories, out: Path) -> str:
     """Writes <name>.md and the plots into `out`; returns the tables."""
     last = next(iter(histories.values()))[0][-1]
     if name.startswith("cal"):
-        groups = {kind: [key for key in last if key.startswith(f"{kind}/")] for kind in ("recall", "precision")}
+        groups = {
+            kind: [key for key in last if key.startswith(f"{kind}/")]
+            for kind in ("recall", "precision")
+        }
         groups["F1"] = ["mean_f1", *(key for key in last if key == "f1/eyes")]
     else:
         groups = {"accuracy": [key for key in last if key.split()[-1] in _CLIP_SCORES]}
@@ -54,7 +57,10 @@ def _table(title: str, histories: Histories, keys: Sequence[str]) -> str:
     """Mean ± standard deviation over the repeats."""
     rows = [[title, *map(_short, keys)], ["---"] * (len(keys) + 1)]
     for arm, runs in histories.items():
-        spread = [f" ± {column.std(ddof=1):.1f}" if len(runs) > 1 else "" for column in _finals(runs, keys).T]
+        spread = [
+            f" ± {column.std(ddof=1):.1f}" if len(runs) > 1 else ""
+            for column in _finals(runs, keys).T
+        ]
         means = _finals(runs, keys).mean(axis=0)
         rows.append([arm, *(f"{mean:.1f}{own}" for mean, own in zip(means, spread, strict=True))])
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)

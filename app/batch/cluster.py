@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from tqdm import tqdm
 
@@ -32,7 +33,7 @@ def run_on_ray(
     try:
         if wants_gpu and not ray.cluster_resources().get("GPU"):
             raise BackendError(f"the {settings.backend} backend can't run: this cluster has no GPU")
-        needs = {"num_cpus": settings.threads, "num_gpus": 0.25 * wants_gpu}
+        needs: dict[str, Any] = {"num_cpus": settings.threads, "num_gpus": 0.25 * wants_gpu}
         # max_calls=0 keeps a GPU worker, and its nets, for the next file.
         task = ray.remote(max_retries=_RETRIES, max_calls=0, **needs)(run_job)
         pending = {task.remote(item, settings): index for index, item in enumerate(items)}
@@ -45,6 +46,6 @@ def run_on_ray(
                 except ray.exceptions.RayTaskError as error:
                     raise error.cause from None
                 except ray.exceptions.RayError as error:
-                    yield f"{items[index].source}: its worker was lost {_RETRIES + 1} times ({error})"
+                    yield f"{items[index].source}: its workers kept dying ({error})"
     finally:
         ray.shutdown()

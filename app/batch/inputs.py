@@ -42,7 +42,9 @@ def plan(inputs: Sequence[Path], out: Path) -> tuple[list[Item], list[str]]:
         elif given.is_file():
             found.setdefault(_located(given), Path(given.name))
         else:
-            problems.append(f"{given}: {'not a regular file' if given.exists() else 'no such file or folder'}")
+            problems.append(
+                f"{given}: {'not a regular file' if given.exists() else 'no such file or folder'}"
+            )
 
     protected = {_key(path) for source in found for path in (source.resolve(), *source.parents)}
     taken: set[str] = set()
@@ -97,5 +99,9 @@ def _media_files(root: Path, out: Path, problems: list[str]) -> Iterator[Path]:
 
 def _is_passed_over(path: Path) -> bool:
     """Hidden, or written by an earlier run."""
-    stems = [path.name.removesuffix(suffix) for suffix in _MEDIA_OUTPUTS if path.name.endswith(suffix)]
-    return path.name.startswith(".") or any(path.with_name(s + sidecar.SUFFIX).exists() for s in stems)
+    stems = [
+        path.name.removesuffix(suffix) for suffix in _MEDIA_OUTPUTS if path.name.endswith(suffix)
+    ]
+    return path.name.startswith(".") or any(
+        path.with_name(s + sidecar.SUFFIX).exists() for s in stems
+    )

@@ -59,7 +59,9 @@ def shared_analyzer(settings: Settings) -> Analyzer:
     )
 
 
-def run_job(item: Item, settings: Settings, report: Callable[[float], object] | None = None) -> str | None:
+def run_job(
+    item: Item, settings: Settings, report: Callable[[float], object] | None = None
+) -> str | None:
     """Returns what went wrong with this file, if anything. `report` gets the share that is done."""
     analyzer = shared_analyzer(settings)
     try:
@@ -75,7 +77,9 @@ def run_job(item: Item, settings: Settings, report: Callable[[float], object] | 
     return None
 
 
-def analyse_file(analyzer: Analyzer, item: Item, settings: Settings) -> Generator[float, None, None]:
+def analyse_file(
+    analyzer: Analyzer, item: Item, settings: Settings
+) -> Generator[float, None, None]:
     """Yields the share that is done. The outputs appear only at the end, and the sidecar last.
 
     A video that breaks off keeps its rows: they are saved, and then the InputError is raised.
@@ -97,15 +101,25 @@ def analyse_file(analyzer: Analyzer, item: Item, settings: Settings) -> Generato
             stream = analyzer.stream()
             try:
                 for frame in frames:
-                    faces = analyzer.analyze(frame.image) if kind == "photo" else stream.update(frame.image, frame.time)
+                    faces = (
+                        analyzer.analyze(frame.image)
+                        if kind == "photo"
+                        else stream.update(frame.image, frame.time)
+                    )
                     for sink in sinks:
                         sink(frame, faces)
                     count += 1
-                    yield min(1.0, max(0.0, (frame.time - first) / (last - first))) if last > first else 0.0
+                    yield (
+                        min(1.0, max(0.0, (frame.time - first) / (last - first)))
+                        if last > first
+                        else 0.0
+                    )
             except InputError as error:
                 if not count:
                     raise
-                fault = InputError(f"{error}; kept the first {count} frames, so the result is incomplete")
+                fault = InputError(
+                    f"{error}; kept the first {count} frames, so the result is incomplete"
+                )
             if not count:
                 raise InputError(f"{item.source}: has no frames between --start and --end")
         outcome = {"backend": analyzer.backend, "frames": count, "complete": not fault}
@@ -119,7 +133,13 @@ def analyse_file(analyzer: Analyzer, item: Item, settings: Settings) -> Generato
 def _frames(source: Path, kind: str, settings: Settings) -> Generator[Frame, None, None]:
     # With one thread to decode and the others to infer, FFmpeg needs none of its own on two cores.
     spare = (settings.threads or usable_cores()) - 1
-    decoded = facepeak.frames(source, start=settings.start, end=settings.end, fps=settings.fps, threads=min(max(spare, 1), 4))
+    decoded = facepeak.frames(
+        source,
+        start=settings.start,
+        end=settings.end,
+        fps=settings.fps,
+        threads=min(max(spare, 1), 4),
+    )
     yield from read_ahead(decoded) if spare and kind != "photo" else decoded
 
 
@@ -135,12 +155,16 @@ def _open_pictures(
 ) -> Iterator[Sink]:
     fine = settings.fine
     if settings.overlay and kind == "photo":
-        yield lambda frame, faces: Image.fromarray(facepeak.draw(frame.image, faces, fine=fine)).save(drafts / ".overlay.jpg", quality=92)
+        yield lambda frame, faces: Image.fromarray(
+            facepeak.draw(frame.image, faces, fine=fine)
+        ).save(drafts / ".overlay.jpg", quality=92)
     elif settings.overlay:
         from .video_writer import video_writer
 
         sound = source if kind == "video" else None
-        writer = video_writer(drafts / ".overlay.mp4", sound, settings.start, settings.end, settings.threads)
+        writer = video_writer(
+            drafts / ".overlay.mp4", sound, settings.start, settings.end, settings.threads
+        )
         write = stack.enter_context(writer)
         yield lambda frame, faces: write(facepeak.draw(frame.image, faces, fine=fine), frame.time)
 

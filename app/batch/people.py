@@ -64,12 +64,14 @@ class People:
         folder.mkdir()
         names = self._expressions
         header = ["track_id", "first_time", "last_time", "frames", "expression"]
-        table: list[list[object]] = [[*header, *(f"{kind}_{n}" for kind in ("mean", "share") for n in names)]]
+        table: list[list[object]] = [
+            [*header, *(f"{kind}_{n}" for kind in ("mean", "share") for n in names)]
+        ]
         for key, person in sorted(self._people.items()):
             frames = person.on_top.sum()
             figures = np.concatenate([person.means(), person.on_top / frames]).round(4)
             seen = (round(person.first, 3), round(person.last, 3), frames)
-            table.append([key, *seen, names[person.on_top.argmax()], *figures])
+            table.append([key, *seen, names[int(person.on_top.argmax())], *figures])
             self._plot(key, person).savefig(folder / f"person-{key}.png")
         (folder / "summary.csv").write_text(csv_text(table), "utf-8")
 
@@ -78,7 +80,9 @@ class People:
         axes = figure.add_axes((0.07, 0.18, 0.78, 0.7))
         times, values = person.timeline()
         marker = "o" if len(times) < 5 else None
-        for name, colour, line in zip(self._expressions, palette(self._expressions), values.T, strict=True):
+        for name, colour, line in zip(
+            self._expressions, palette(self._expressions), values.T, strict=True
+        ):
             label = name.replace("$", r"\$")  # or matplotlib reads it as a formula
             axes.plot(times, line, color=np.array(colour) / 255, label=label, marker=marker)
         axes.set(title=f"Person {key}", xlabel="seconds", ylabel="probability", ylim=(-0.02, 1.02))

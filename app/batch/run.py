@@ -25,7 +25,12 @@ _shares: Any = None  # in a worker: each file's finished share, which the parent
 
 
 def run_batch(
-    inputs: Sequence[Path], out: Path, settings: Settings, jobs: int | None, ray: str | None, force: bool
+    inputs: Sequence[Path],
+    out: Path,
+    settings: Settings,
+    jobs: int | None,
+    ray: str | None,
+    force: bool,
 ) -> int:
     settings = replace(settings, models=settings.models and settings.models.resolve())
     planned, problems = plan(inputs, out)
@@ -33,24 +38,41 @@ def run_batch(
     for problem in problems:
         print(f"error: {problem}", file=sys.stderr)
     cores = settings.threads or usable_cores()
-    work = sum(1 if item.source.suffix.lower() in VIDEO_SUFFIXES else 1 / _PHOTOS_PER_PROCESS for item in items)
+    work = sum(
+        1 if item.source.suffix.lower() in VIDEO_SUFFIXES else 1 / _PHOTOS_PER_PROCESS
+        for item in items
+    )
     jobs = max(1, min(jobs or min(cores, int(work)), len(items)))
     sizes = [_size(item) for item in items]
     shape = "{percentage:3.0f}%|{bar}| {elapsed} elapsed, {remaining} left"
     failed = 0
-    with tqdm(total=sum(sizes), bar_format=shape, disable=not items, leave=False, smoothing=0, miniters=0, mininterval=0.2 if sys.stderr.isatty() else 2) as bar:
+    with tqdm(
+        total=sum(sizes),
+        bar_format=shape,
+        disable=not items,
+        leave=False,
+        smoothing=0,
+        miniters=0,
+        mininterval=0.2 if sys.stderr.isatty() else 2,
+    ) as bar:
         if ray and items:
             from .cluster import run_on_ray
 
             outcomes = run_on_ray(ray, items, sizes, settings, bar)
         elif jobs > 1:
-            outcomes = _in_processes(items, sizes, replace(settings, threads=max(1, cores // jobs)), bar, jobs)
+            outcomes = _in_processes(
+                items, sizes, replace(settings, threads=max(1, cores // jobs)), bar, jobs
+            )
         else:
             outcomes = _in_this_process(items, sizes, settings, bar)
         for problem in filter(None, outcomes):
             bar.write(f"error: {problem}", sys.stderr)
             failed += 1
-    counts = {"analysed": len(items) - failed, "already done": len(planned) - len(items), "failed": failed + len(problems)}
+    counts = {
+        "analysed": len(items) - failed,
+        "already done": len(planned) - len(items),
+        "failed": failed + len(problems),
+    }
     print(", ".join(f"{n} {what}" for what, n in counts.items() if n) + f": {out}", file=sys.stderr)
     return 1 if counts["failed"] else 0
 
@@ -67,7 +89,9 @@ def _size(item: Item) -> int:
     return 1
 
 
-def _in_this_process(items: list[Item], sizes: list[int], settings: Settings, bar: tqdm) -> Iterator[str | None]:
+def _in_this_process(
+    items: list[Item], sizes: list[int], settings: Settings, bar: tqdm
+) -> Iterator[str | None]:
     before = 0
 
     def report(share: float) -> None:
@@ -86,7 +110,9 @@ def _in_processes(
     shares = spawn.RawArray("d", len(items))
     pool = futures.ProcessPoolExecutor(jobs, spawn, _start_worker, (shares,))
     try:
-        pending = {pool.submit(_work, index, item, settings): index for index, item in enumerate(items)}
+        pending = {
+            pool.submit(_work, index, item, settings): index for index, item in enumerate(items)
+        }
         while pending:
             for future in futures.wait(pending, 0.25, futures.FIRST_EXCEPTION).done:
                 index = pending.pop(future)

@@ -68,7 +68,9 @@ class _Picture:
     def __init__(self, output: OutputContainer, threads: int | None) -> None:
         self._output = output
         # Without B-frames, packets come out in order and each can be given its true duration.
-        self._stream = output.add_stream("libx264", options={"preset": "superfast", "crf": "21", "bf": "0"})
+        self._stream = output.add_stream(
+            "libx264", options={"preset": "superfast", "crf": "21", "bf": "0"}
+        )
         self._stream.time_base = self._stream.codec_context.time_base = _TICK
         self._stream.codec_context.thread_count = threads or 0
         self._stream.codec_context.colorspace = _BT601
@@ -84,8 +86,11 @@ class _Picture:
         elif self._size != (width, height):
             image = np.asarray(ImageOps.pad(Image.fromarray(image), self._size))
         if self._size[0] % 2 or self._size[1] % 2:
-            image = cv2.copyMakeBorder(image, 0, self._size[1] % 2, 0, self._size[0] % 2, cv2.BORDER_REPLICATE)
-        frame = av.VideoFrame.from_numpy_buffer(cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420), "yuv420p")
+            image = cv2.copyMakeBorder(
+                image, 0, self._size[1] % 2, 0, self._size[0] % 2, cv2.BORDER_REPLICATE
+            )
+        planes: np.ndarray = cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420)
+        frame = av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
         ticks = max(round(time / _TICK), self._ticks + 1)
         if self._ticks >= 0:
             self._interval = ticks - self._ticks

@@ -35,20 +35,23 @@ class Access:
     password: str | None = field(repr=False)
 
     @classmethod
-    def from_options(cls, host: str, port: int | None, certificate: Path | None, key: Path | None) -> "Access":
+    def from_options(
+        cls, host: str, port: int | None, certificate: Path | None, key: Path | None
+    ) -> "Access":
         password = os.environ.get(PASSWORD_VARIABLE) or None
         if bool(certificate) != bool(key):
             raise ValueError("--certificate and --key go together")
         if host not in _LOOPBACK and not (password and certificate):
             raise ValueError(
-                f"--host {host} serves other machines, so it needs a password in {PASSWORD_VARIABLE} "
+                f"--host {host} serves other machines, so it needs {PASSWORD_VARIABLE} "
                 "and TLS (--certificate and --key; browsers allow a camera only over HTTPS)"
             )
         return cls(host, port, certificate, key, password)
 
     def url(self, port: int) -> str:
         host = "localhost" if self.host in ("0.0.0.0", "::") else self.host
-        return f"{'https' if self.certificate else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
+        host = f"[{host}]" if ":" in host else host
+        return f"{'https' if self.certificate else 'http'}://{host}:{port}"
 
 
 class Guard:
@@ -74,7 +77,10 @@ class Guard:
                 headers.update(_PROTECTIONS)
                 if self._access.password:  # not every browser sends its password with a WebSocket
                     secure = "; Secure" if self._access.certificate else ""
-                    headers.append("Set-Cookie", f"{_COOKIE}={self._token}; Path=/; HttpOnly; SameSite=Strict{secure}")
+                    headers.append(
+                        "Set-Cookie",
+                        f"{_COOKIE}={self._token}; Path=/; HttpOnly; SameSite=Strict{secure}",
+                    )
             await send(message)
 
         return await self._app(scope, receive, send_protected)
@@ -82,10 +88,16 @@ class Guard:
     async def _refusal(self, connection: HTTPConnection) -> PlainTextResponse | None:
         if not self._is_own_site(connection):
             return PlainTextResponse("Requests from other sites are refused.", 403)
-        if self._access.password and not await self._is_signed_in(connection, self._access.password):
-            return PlainTextResponse("A password is needed.", 401, {"WWW-Authenticate": 'Basic realm="facepeak"'})
+        if self._access.password and not await self._is_signed_in(
+            connection, self._access.password
+        ):
+            return PlainTextResponse(
+                "A password is needed.", 401, {"WWW-Authenticate": 'Basic realm="facepeak"'}
+            )
         if int(connection.headers.get("content-length", 0)) > self._max_body:
-            return PlainTextResponse(f"Uploads are limited to {self._max_body // 2**20 - 1} MB.", 413)
+            return PlainTextResponse(
+                f"Uploads are limited to {self._max_body // 2**20 - 1} MB.", 413
+            )
         return None
 
     def _is_own_site(self, connection: HTTPConnection) -> bool:
@@ -95,16 +107,22 @@ class Guard:
         if self._access.host in _LOOPBACK and name not in _LOOPBACK:
             return False  # another site's name, pointed at this machine
         own_origin = f"{'https' if self._access.certificate else 'http'}://{host}"
-        follows_link = headers.get("sec-fetch-dest") == "document" and connection.scope["path"] == "/"
+        follows_link = (
+            headers.get("sec-fetch-dest") == "document" and connection.scope["path"] == "/"
+        )
         from_here = headers.get("sec-fetch-site", "none") in ("none", "same-origin")
         return headers.get("origin", own_origin) == own_origin and (from_here or follows_link)
 
     async def _is_signed_in(self, connection: HTTPConnection, password: str) -> bool:
-        if secrets.compare_digest(connection.cookies.get(_COOKIE, "").encode(), self._token.encode()):
+        if secrets.compare_digest(
+            connection.cookies.get(_COOKIE, "").encode(), self._token.encode()
+        ):
             return True
         with suppress(KeyError, ValueError):
             given = base64.b64decode(connection.headers["authorization"].partition(" ")[2])
-            async with self._guessing:  # one wrong guess every half second, however many connections
+            async with (
+                self._guessing
+            ):  # one wrong guess every half second, however many connections
                 if secrets.compare_digest(given.partition(b":")[2], password.encode()):
                     return True
                 await asyncio.sleep(0.5)

@@ -1,4 +1,4 @@
-"""The live view's WebSocket. The page sends a frame, waits for its answer, then sends its newest."""
+"""The live view's WebSocket. The page sends a frame, awaits its answer, and sends its newest."""
 
 import asyncio
 import base64
@@ -46,7 +46,13 @@ class Visitor:
         for patch in patches(image.shape, faces, fine):
             png = io.BytesIO()
             save_labels(patch.labels, classes, png, {classes[0], *request.get("hidden", ())})
-            masks.append({"left": patch.left, "top": patch.top, "png": base64.b64encode(png.getvalue()).decode()})
+            masks.append(
+                {
+                    "left": patch.left,
+                    "top": patch.top,
+                    "png": base64.b64encode(png.getvalue()).decode(),
+                }
+            )
         answer: dict[str, Any] = {
             "faces": [face.to_dict() | {"caption": caption(face)} for face in faces],
             "masks": masks,
@@ -63,7 +69,10 @@ class LiveSocket:
     async def serve(self, socket: WebSocket) -> None:
         await socket.accept()
         if self._visitors >= MAX_VISITORS:
-            return await socket.close(_TRY_AGAIN_LATER, f"The server is full: it takes {MAX_VISITORS} live viewers at once.")
+            return await socket.close(
+                _TRY_AGAIN_LATER,
+                f"The server is full: it takes {MAX_VISITORS} live viewers at once.",
+            )
         self._visitors += 1
         try:
             with suppress(WebSocketDisconnect):
@@ -79,6 +88,13 @@ class LiveSocket:
                 answer = await asyncio.to_thread(visitor.answer, message)
             except TimeoutError:
                 return await socket.close(reason="No frames arrived.")
-            except (InputError, OSError, ValueError, KeyError, TypeError, Image.DecompressionBombError):
+            except (
+                InputError,
+                OSError,
+                ValueError,
+                KeyError,
+                TypeError,
+                Image.DecompressionBombError,
+            ):
                 return await socket.close(_BAD_DATA, "That was not a camera frame.")
             await socket.send_text(answer)

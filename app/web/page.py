@@ -42,7 +42,10 @@ def build_app(analyzer: Analyzer, scratch: Path, max_upload: int) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.add_api_websocket_route("/live", LiveSocket(analyzer).serve)
     theme = gr.themes.Base(
-        primary_hue="sky", neutral_hue="slate", font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"]
+        primary_hue="sky",
+        neutral_hue="slate",
+        font=["system-ui", "sans-serif"],
+        font_mono=["ui-monospace", "monospace"],
     )
     return gr.mount_gradio_app(
         app,
@@ -79,18 +82,39 @@ def _live_view(analyzer: Analyzer) -> None:
 def _photo_view(uploads: Uploads) -> None:
     with gr.Row():
         with gr.Column():
-            photo = gr.Image(label="Photo", type="filepath", height=400, elem_id="photo-input", buttons=[])
+            photo = gr.Image(
+                label="Photo", type="filepath", height=400, elem_id="photo-input", buttons=[]
+            )
             # Gradio would decode and re-save it, outside our size limit and error messages.
-            photo.preprocess = lambda upload: upload and upload.path  # type: ignore[method-assign]
+            photo.preprocess = lambda upload: upload.path if upload else None  # type: ignore
             fine = gr.Checkbox(label="Fine parts (brows, ears, lips, neck, clothes)")
-            gr.Examples([str(SAMPLE_PHOTO)], photo, label="Or try the sample", elem_id="photo-sample")
+            gr.Examples(
+                [str(SAMPLE_PHOTO)], photo, label="Or try the sample", elem_id="photo-sample"
+            )
         with gr.Column():
-            overlay = gr.Image(label="Parts", interactive=False, height=400, elem_id="photo-overlay", buttons=["fullscreen"])
+            overlay = gr.Image(
+                label="Parts",
+                interactive=False,
+                height=400,
+                elem_id="photo-overlay",
+                buttons=["fullscreen"],
+            )
             with gr.Row():
                 names = ("Overlay", "Label PNG", "JSON")
-                downloads = [gr.DownloadButton(name, visible=False, size="md", min_width=90) for name in names]
+                downloads = [
+                    gr.DownloadButton(name, visible=False, size="md", min_width=90)
+                    for name in names
+                ]
             cards = gr.HTML(apply_default_css=False)
-    gr.on([photo.change, fine.change], uploads.photo, [photo, fine], [overlay, cards, *downloads], api_visibility="private", trigger_mode="always_last", show_progress_on=overlay)
+    gr.on(
+        [photo.change, fine.change],
+        uploads.photo,
+        [photo, fine],
+        [overlay, cards, *downloads],
+        api_visibility="private",
+        trigger_mode="always_last",
+        show_progress_on=overlay,
+    )
 
 
 def _video_view(uploads: Uploads) -> None:
@@ -103,7 +127,28 @@ def _video_view(uploads: Uploads) -> None:
             status = gr.HTML(elem_id="video-status")
             table = gr.DownloadButton("CSV", visible=False)
         with gr.Column(scale=3):
-            video = gr.Video(label="Annotated", interactive=False, visible=False, elem_id="video-output", buttons=["download"])
-            plots = gr.Gallery(label="People", columns=1, object_fit="contain", visible=False, elem_id="video-plots", buttons=["download"])
-    running = start.click(uploads.video, file, [status, video, plots, table], api_visibility="private", show_progress="hidden")
-    cancel.click(lambda: "<p>Cancelled.</p>", None, status, cancels=running, api_visibility="private")
+            video = gr.Video(
+                label="Annotated",
+                interactive=False,
+                visible=False,
+                elem_id="video-output",
+                buttons=["download"],
+            )
+            plots = gr.Gallery(
+                label="People",
+                columns=1,
+                object_fit="contain",
+                visible=False,
+                elem_id="video-plots",
+                buttons=["download"],
+            )
+    running = start.click(
+        uploads.video,
+        file,
+        [status, video, plots, table],
+        api_visibility="private",
+        show_progress="hidden",
+    )
+    cancel.click(
+        lambda: "<p>Cancelled.</p>", None, status, cancels=running, api_visibility="private"
+    )

@@ -48,7 +48,9 @@ def serve(access: Access, engine: dict[str, Any], *, open_browser: bool) -> int:
         try:
             config.load()
         except (ssl.SSLError, FileNotFoundError) as error:
-            raise InputError(f"{access.certificate}, {access.key}: not a certificate and its key ({error})") from error
+            raise InputError(
+                f"{access.certificate}, {access.key}: not a certificate and its key ({error})"
+            ) from error
         url = access.url(listener.getsockname()[1])
         print(f"facepeak is at {url} (backend: {analyzer.backend}). Ctrl-C stops it.", flush=True)
         if open_browser:

@@ -29,7 +29,10 @@ _THUMBNAIL = 128
 
 
 def css_colours(names: tuple[str, ...]) -> dict[str, str]:
-    return {name: "#{:02x}{:02x}{:02x}".format(*c) for name, c in zip(names, palette(names), strict=True)}
+    return {
+        name: "#{:02x}{:02x}{:02x}".format(*c)
+        for name, c in zip(names, palette(names), strict=True)
+    }
 
 
 def _message(error: InputError, upload: Path) -> str:
@@ -63,13 +66,21 @@ class Uploads:
             image = facepeak.read_image(file)
         faces = self._analyzer.analyze(image)
         folder = self._new_folder()
-        overlay, labels, results = folder / "overlay.jpg", folder / "labels.png", folder / "faces.json"
+        overlay, labels, results = (
+            folder / "overlay.jpg",
+            folder / "labels.png",
+            folder / "faces.json",
+        )
         Image.fromarray(facepeak.draw(image, faces, fine=fine)).save(overlay, quality=92)
         classes = self._analyzer.part_classes if fine else PARTS
         save_labels(facepeak.label_map(image.shape, faces, fine=fine), classes, labels)
         results.write_text(json.dumps([face.to_dict() for face in faces], indent=1))
-        cards = "".join(_card(image, face) for face in faces) or "<p>No face found in this photo.</p>"
-        downloads = (gr.DownloadButton(value=str(path), visible=True) for path in (overlay, labels, results))
+        cards = (
+            "".join(_card(image, face) for face in faces) or "<p>No face found in this photo.</p>"
+        )
+        downloads = (
+            gr.DownloadButton(value=str(path), visible=True) for path in (overlay, labels, results)
+        )
         return str(overlay), f'<div class="fp-cards">{cards}</div>', *downloads
 
     def video(self, file: str | None) -> Iterator[tuple[Any, ...]]:
@@ -78,7 +89,12 @@ class Uploads:
             raise gr.Error("Choose a video first.", print_exception=False)
         item = Item(Path(file), self._new_folder() / "video")
         job = analyse_file(self._analyzer, item, Settings(overlay=True, summary=True))
-        yield _progress(0), gr.Video(None, visible=False), gr.Gallery(None, visible=False), gr.DownloadButton(visible=False)
+        yield (
+            _progress(0),
+            gr.Video(None, visible=False),
+            gr.Gallery(None, visible=False),
+            gr.DownloadButton(visible=False),
+        )
         status, shown = "Done.", time.monotonic()
         try:
             with closing(job):
@@ -88,7 +104,9 @@ class Uploads:
                         shown = time.monotonic()
         except InputError as error:
             status = _message(error, item.source)
-        plots = sorted(item.output(".people").glob("*.png"), key=lambda path: (len(path.name), path.name))
+        plots = sorted(
+            item.output(".people").glob("*.png"), key=lambda path: (len(path.name), path.name)
+        )
         if not item.output(".overlay.mp4").exists():
             problem = status if status != "Done." else "This is a photo: use the Photo tab."
             yield f'<p role="alert">{problem}</p>', gr.skip(), gr.skip(), gr.skip()
@@ -108,7 +126,8 @@ class Uploads:
 
 
 def _progress(share: float) -> str:
-    return f'<p>Analysing… {share:.0%}</p><progress class="fp-progress" value="{share:.3f}"></progress>'
+    bar = f'<progress class="fp-progress" value="{share:.3f}"></progress>'
+    return f"<p>Analysing… {share:.0%}</p>{bar}"
 
 
 def _card(image: np.ndarray, face: Face) -> str:
@@ -121,7 +140,9 @@ def _card(image: np.ndarray, face: Face) -> str:
         f"<output>{share:.0%}</output></div>"
         for name, share in face.probabilities.items()
     )
-    doubts = [flag.replace("_", " ") for flag in ("too_small", "turned", "cut_off") if getattr(face, flag)]
+    doubts = [
+        flag.replace("_", " ") for flag in ("too_small", "turned", "cut_off") if getattr(face, flag)
+    ]
     note = f"<small>Less reliable: {', '.join(doubts)}</small>" if doubts else ""
     return (
         f'<article class="fp-card"><header><img alt="" src="data:image/jpeg;base64,'

@@ -8,7 +8,7 @@ from .geometry import Box, Square
 def align(left_eye: complex, right_eye: complex, mouth: complex) -> Square:
     """A portrait's framing, as in CelebA-HQ. Left and right are the picture's.
 
-    The eye-to-mouth line keeps the size and tilt steady when a turned head brings the eyes together.
+    The eye-to-mouth line steadies size and tilt when a turned head brings the eyes together.
     """
     eyes = (left_eye + right_eye) / 2
     across, down = right_eye - left_eye, mouth - eyes

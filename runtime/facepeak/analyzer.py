@@ -84,7 +84,9 @@ class Analyzer:
         pixels = read_image(image)
         given: Sequence[Box | None]
         if boxes is None:
-            meshes = self._finder.search(pixels, (0, 0, pixels.shape[1], pixels.shape[0]), insist=True)
+            meshes = self._finder.search(
+                pixels, (0, 0, pixels.shape[1], pixels.shape[0]), insist=True
+            )
             given = [None] * len(meshes)
         else:
             given = checked = [_checked_box(box, pixels.shape) for box in boxes]

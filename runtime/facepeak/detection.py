@@ -33,7 +33,9 @@ class Detection:
 
     def placed(self, corner: complex, step: complex) -> "Detection":
         """In the coordinates of an image in which the searched one starts at `corner`."""
-        return Detection(Square(corner + self.face.centre * step, self.face.side * step), self.score)
+        return Detection(
+            Square(corner + self.face.centre * step, self.face.side * step), self.score
+        )
 
 
 @lru_cache(maxsize=32)
@@ -61,10 +63,14 @@ def _decode(
         best = np.argmax(scores * remaining)
         gap, reach = centres - centres[best], (sizes + sizes[best]) / 2
         widest = np.minimum(sizes, sizes[best])
-        shared = np.clip(reach - abs(gap.real), 0, widest) * np.clip(reach - abs(gap.imag), 0, widest)
+        shared = np.clip(reach - abs(gap.real), 0, widest) * np.clip(
+            reach - abs(gap.imag), 0, widest
+        )
         same = remaining & (shared > _SAME_FACE_IOU * (sizes**2 + sizes[best] ** 2 - shared))
         weights = scores[same] / scores[same].sum()
-        centre, size, level = ((values[same] * weights).sum() for values in (centres, sizes, across))
+        centre, size, level = (
+            (values[same] * weights).sum() for values in (centres, sizes, across)
+        )
         side = size * np.exp(1j * np.angle(level))
         detections.append(Detection(Square(complex(centre), complex(side)), float(scores[best])))
         remaining &= ~same

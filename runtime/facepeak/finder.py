@@ -17,7 +17,8 @@ _DETECTOR_FACE = 16  # pixels that the full-range detector needs for a face
 _LEVEL_RATIO = 3
 _CLOSE_UP_MARGIN = 1.2  # lets a face fill the picture
 _CLOSE_UP_SHARE = 0.36
-_THRESHOLD, _PLAUSIBLE = 0.5, 0.65  # detector scores
+_SURE_LOGIT = 6  # of the mesh
+_LAST_RESORT, _THRESHOLD, _PLAUSIBLE = 0.3, 0.5, 0.65  # detector scores
 _REFRAMINGS = (0.6, 0.8, 1.25, *(cmath.rect(1, angle) for angle in (-0.75, -0.4, 0.4, 0.75)))
 
 
@@ -31,7 +32,12 @@ class Finder:
         self._min_face = min_face
 
     def search(
-        self, image: np.ndarray, closely: Box | None, known: Sequence[Box] = (), *, insist: bool = False
+        self,
+        image: np.ndarray,
+        closely: Box | None,
+        known: Sequence[Box] = (),
+        *,
+        insist: bool = False,
     ) -> list[Mesh]:
         """Faces other than the `known` ones. Small faces are sought only in the box `closely`."""
         pyramid = Pyramid(image)
@@ -47,13 +53,7 @@ class Finder:
                 level = pyramid.level(step)[top:bottom, left:right]
                 proposals += self._detect_in_level(level, complex(left, top) * step, step)
         found = self._confirm(image, proposals, known)
-        if insist and not found and close_ups:
-            # A close-up in profile, or half hidden, often needs another framing.
-            best = close_ups[0].placed(0j, coarsest)
-            if best.score >= _PLAUSIBLE and best.face.size >= _CLOSE_UP_SHARE * min(image.shape[:2]):
-                mesh = self._best_framing(image, best.region)
-                return [mesh] if mesh.score >= PRESENT else []
-        return found
+        return self._hard_close_up(image) if insist and not found else found
 
     def search_near(self, image: np.ndarray, place: Square, known: Sequence[Box]) -> list[Mesh]:
         """Faces of about the size of the portrait `place`, within a few heads of it."""
@@ -71,6 +71,27 @@ class Finder:
             mesh if mesh.score >= PRESENT else self._best_framing(image, region)
             for mesh, region in zip(self._settle(image, regions), regions, strict=True)
         ]
+
+    def _hard_close_up(self, image: np.ndarray) -> list[Mesh]:
+        """A face that fills the picture, in profile or half hidden, often needs another framing."""
+        whole = Square.around((0, 0, image.shape[1], image.shape[0]))
+        proposals = [
+            proposal
+            for margin, short_range in ((1.0, True), (1.6, True), (1.8, False))
+            for proposal in detect_in_square(
+                self._short_range if short_range else self._full_range,
+                image,
+                whole.adjusted(margin),
+                _LAST_RESORT,
+                short_range=short_range,
+            )
+            if proposal.face.size >= _CLOSE_UP_SHARE * min(image.shape[:2])
+        ]
+        if not proposals:
+            return []
+        best = max(proposals, key=lambda proposal: proposal.score)
+        mesh = self._best_framing(image, best.region)
+        return [mesh] if mesh.logit >= (0 if best.score >= _PLAUSIBLE else _SURE_LOGIT) else []
 
     def _best_framing(self, image: np.ndarray, region: Square) -> Mesh:
         retries = [Square(region.centre, region.side * change) for change in _REFRAMINGS]
@@ -124,4 +145,4 @@ def _may_be_new(proposal: Detection, taken: Sequence[Box]) -> bool:
 
 def _is_confirmed(proposal: Detection, mesh: Mesh) -> bool:
     """The less sure the detector is, the surer the mesh must be: both half believe a skull."""
-    return mesh.logit >= max(0, 6 - 30 * (proposal.score - _PLAUSIBLE))
+    return mesh.logit >= max(0, _SURE_LOGIT - 30 * (proposal.score - _PLAUSIBLE))

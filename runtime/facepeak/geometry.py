@@ -51,7 +51,9 @@ class Square:
 def halve(image: np.ndarray) -> np.ndarray:
     """Average 2×2 blocks; an odd last row or column is dropped."""
     height, width = image.shape[0] // 2, image.shape[1] // 2
-    return cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+    return cv2.resize(
+        image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA
+    )
 
 
 class Pyramid:

@@ -87,13 +87,17 @@ def time_span(path: Path) -> tuple[float, float]:
     from .video import open_video
 
     with open_video(path) as container:
-        first, length = (max(0, ticks or 0) / 1e6 for ticks in (container.start_time, container.duration))
+        first, length = (
+            max(0, ticks or 0) / 1e6 for ticks in (container.start_time, container.duration)
+        )
         return first, first + length
 
 
 def _is_animated(picture: Image.Image) -> bool:
     # The further frames of JPEG, HEIC and TIFF files are depth maps, previews or pages.
-    return picture.format in ("GIF", "PNG", "WEBP", "AVIF") and getattr(picture, "is_animated", False)
+    return picture.format in ("GIF", "PNG", "WEBP", "AVIF") and getattr(
+        picture, "is_animated", False
+    )
 
 
 def _animation_frames(picture: Image.Image, selection: Selection) -> Iterator[Frame]:

@@ -72,7 +72,7 @@ class Smoother:
             self._labels, self._disputed = raw, np.zeros_like(raw)
             return raw
         waited = cv2.add(self._disputed, np.full_like(raw, min(255, round(1000 * elapsed))))
-        self._disputed = waited & cv2.compare(raw, self._labels, cv2.CMP_NE)
+        self._disputed = waited * (raw != self._labels)
         due = self._disputed >= _LABEL_MILLISECONDS
         self._labels = cv2.copyTo(raw, due.view(np.uint8), self._labels.copy())
         self._disputed *= ~due

@@ -73,12 +73,18 @@ class Stream:
             for track, mesh in zip(self._live, self._finder.follow(image, regions), strict=True)
             if mesh.score >= PRESENT and track.advance(mesh, image, self._clock)
         ]
-        # When heads cross, two tracks can land on one face. It stays with the one that it resembles.
+        # When heads cross, two tracks can land on one face. The one it resembles keeps it.
         for first, second in itertools.combinations(present, 2):
-            if not is_clear(first.mesh.box, [second.mesh.box]) and first in present and second in present:
+            if (
+                not is_clear(first.mesh.box, [second.mesh.box])
+                and first in present
+                and second in present
+            ):
                 present.remove(max(first, second, key=Track.strangeness))
         lost = [track for track in self._live if track not in present and track.id]
-        remembered = [track for track in self._lost if self._clock - track.last_seen < _REMEMBER_SECONDS]
+        remembered = [
+            track for track in self._lost if self._clock - track.last_seen < _REMEMBER_SECONDS
+        ]
         self._live, self._lost = present, remembered + lost
         return bool(lost)
 
@@ -106,7 +112,11 @@ class Stream:
             elif mismatch < _DOUBTFUL_MISMATCH and self._clock - old.last_seen < _SEEK_SECONDS:
                 doubtful.add(new)
         for new in newcomers:
-            if hurry or new not in doubtful or self._clock + elapsed - new.first_seen > _DOUBT_SECONDS:
+            if (
+                hurry
+                or new not in doubtful
+                or self._clock + elapsed - new.first_seen > _DOUBT_SECONDS
+            ):
                 new.id = next(self._ids)
 
     def _describe(self, image: np.ndarray, elapsed: float) -> list[Face]:

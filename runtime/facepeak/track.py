@@ -64,7 +64,10 @@ class Track:
         time, there = newcomer.last_seen, newcomer.portrait
         places = (self.portrait, self.expected_portrait(time))
         distance = min(abs(there.centre - place.centre) for place in places) / self.portrait.size
-        near = distance < 0.6 + min(time - self.last_seen, 2) and 0.6 < there.size / self.portrait.size < 1.7
+        near = (
+            distance < 0.6 + min(time - self.last_seen, 2)
+            and 0.6 < there.size / self.portrait.size < 1.7
+        )
         # Someone who moves a lot, or is seen seldom, may come back looking less like themselves.
         tolerance = min(max(1.1 + frame_seconds, 1.6 * self._usual_drift), _MAX_TOLERANCE)
         closest = float(unlikeness(newcomer.look, np.stack(self._gallery)).min())
@@ -79,7 +82,9 @@ class Track:
         self.smoother, self._velocity = Smoother(), self._velocity * down
 
     def _moved(self, square: Square, time: float) -> Square:
-        return Square(square.centre + self._velocity * min(time - self.last_seen, _COAST_SECONDS), square.side)
+        return Square(
+            square.centre + self._velocity * min(time - self.last_seen, _COAST_SECONDS), square.side
+        )
 
     def _see(self, mesh: Mesh, new: np.ndarray, time: float) -> None:
         self.mesh, self.region, self.portrait = mesh, mesh.region, mesh.portrait

@@ -85,7 +85,9 @@ def _picture_stream(container: InputContainer, name: str) -> av.VideoStream:
     raise InputError(f"{name}: the file holds no video")
 
 
-def _decode(container: InputContainer, stream: av.VideoStream, name: str) -> Iterator[av.VideoFrame]:
+def _decode(
+    container: InputContainer, stream: av.VideoStream, name: str
+) -> Iterator[av.VideoFrame]:
     """Every frame that decodes, then an InputError if any of the file was lost."""
     fault = None
     end = 0.0  # of any stream, as the sound may outlast the picture

@@ -51,7 +51,9 @@ def cover_with_objects(pixels: Tensor, reach: float) -> tuple[Tensor, Tensor]:
 
 def random_surface(pixels: Tensor) -> Tensor:
     channels = pixels.shape[1]
-    colour = torch.lerp(uniform(pixels, -0.1, 1.1), uniform(pixels, 0, 1, channels), uniform(pixels, 0, 1))
+    colour = torch.lerp(
+        uniform(pixels, -0.1, 1.1), uniform(pixels, 0, 1, channels), uniform(pixels, 0, 1)
+    )
     blotches = (clouds(pixels, 6, channels) - 0.5) * uniform(pixels, -0.4, 0.6).clamp_min(0)
     grain = (clouds(pixels, 48) - 0.5) * uniform(pixels, -0.5, 0.5).clamp_min(0)
     return (colour + blotches + grain).clamp(0, 1) * 255
@@ -71,7 +73,12 @@ def _draw_hand(generator: np.random.Generator) -> np.ndarray:
     limbs = [([palm + 0.1j, 0.5 + 1.2j], between(0.15, 0.2))]
     thumb_side = generator.choice([-1, 1])
     knuckle = palm + 0.09 * thumb_side + 0.06j
-    limbs.append(([knuckle, knuckle + 0.2 * np.exp(1j * (thumb_side * between(0.3, 1.3) - np.pi / 2))], 0.065))
+    limbs.append(
+        (
+            [knuckle, knuckle + 0.2 * np.exp(1j * (thumb_side * between(0.3, 1.3) - np.pi / 2))],
+            0.065,
+        )
+    )
     limbs.append(([palm - 0.03j, palm + 0.05j], 0.24))
     for finger in generator.permutation(4) - 1.5:
         base = palm + 0.057 * finger - 0.08j
@@ -89,6 +96,15 @@ def _draw_hand(generator: np.random.Generator) -> np.ndarray:
         height = np.maximum(height, np.sqrt(cv2.distanceTransform(limb, cv2.DIST_L2, 5)))
     inside = (height > 0).astype(np.float32)
     slope_y, slope_x = np.gradient(cv2.GaussianBlur(height, (0, 0), 1))
-    shade = 1.05 - 0.55 * np.exp(-height / 1.2) + slope_x * between(-0.4, 0.4) + slope_y * between(0, 0.3)
-    layers = [shade.clip(0.2, 1.3), cv2.GaussianBlur(inside, (0, 0), 0.6), cv2.GaussianBlur(inside, (0, 0), 4)]
+    shade = (
+        1.05
+        - 0.55 * np.exp(-height / 1.2)
+        + slope_x * between(-0.4, 0.4)
+        + slope_y * between(0, 0.3)
+    )
+    layers = [
+        shade.clip(0.2, 1.3),
+        cv2.GaussianBlur(inside, (0, 0), 0.6),
+        cv2.GaussianBlur(inside, (0, 0), 4),
+    ]
     return np.stack(layers).astype(np.float32)

@@ -20,5 +20,5 @@ def clouds(batch: Tensor, cells: int, channels: int = 1) -> Tensor:
 
 
 def some(batch: Tensor, share: float) -> Tensor:
-    """Indices of a random share of the batch (at least one), so that only those pay for an effect."""
+    """Indices of a random share of the batch (at least one): only those pay for an effect."""
     return torch.randperm(len(batch), device=batch.device)[: max(1, round(share * len(batch)))]

@@ -28,8 +28,16 @@ def rebuild(pixels: Tensor, labels: Tensor, donors: Donors, wearable: set[str]) 
     for part, paste in (("glasses", _paste_glasses), ("hat", _paste_hat)):
         if part in wearable:
             chosen = some(pixels, 0.1)
-            pixels[chosen], labels[chosen] = paste(pixels[chosen], labels[chosen], *donors(chosen, part))
-    for edit, share in ((_dye, 0.3), (_darken_skin, 0.12), (_swap_background, 0.18), (_hand, 0.12), (_object, 0.06)):
+            pixels[chosen], labels[chosen] = paste(
+                pixels[chosen], labels[chosen], *donors(chosen, part)
+            )
+    for edit, share in (
+        (_dye, 0.3),
+        (_darken_skin, 0.12),
+        (_swap_background, 0.18),
+        (_hand, 0.12),
+        (_object, 0.06),
+    ):
         chosen = some(pixels, share)
         pixels[chosen], labels[chosen] = edit(pixels[chosen], labels[chosen])
     return pixels, labels
@@ -75,15 +83,23 @@ def _dye(pixels: Tensor, labels: Tensor) -> Scene:
     fabric = torch.lerp(pixels, 255 - pixels, chance(pixels, 0.25).float())
     fabric = fabric * uniform(pixels, -0.6, 0.5, 3).exp()
     steps = torch.linspace(-1, 1, pixels.shape[-1], device=pixels.device)
-    stripes = (steps * uniform(pixels, -70, 70) + steps[:, None] * uniform(pixels, -70, 70) + 6 * clouds(pixels, 4)).sin()
+    stripes = (
+        steps * uniform(pixels, -70, 70)
+        + steps[:, None] * uniform(pixels, -70, 70)
+        + 6 * clouds(pixels, 4)
+    ).sin()
     pattern = torch.where(chance(pixels, 0.4), stripes, (8 * clouds(pixels, 24) - 4).tanh())
-    fabric = fabric + 60 * pattern * uniform(pixels, -1, 1).clamp_min(0) * uniform(pixels, 0.4, 1, 3)
+    fabric = fabric + 60 * pattern * uniform(pixels, -1, 1).clamp_min(0) * uniform(
+        pixels, 0.4, 1, 3
+    )
     worn = (labels == _HAT) | (labels == _CLOTH)
     return torch.lerp(pixels, fabric.clamp(0, 255), _soft(worn)), labels
 
 
 def _darken_skin(pixels: Tensor, labels: Tensor) -> Scene:
-    ears_and_brows = (labels >= FINE_PARTS.index("left_brow")) & (labels <= FINE_PARTS.index("right_ear"))
+    ears_and_brows = (labels >= FINE_PARTS.index("left_brow")) & (
+        labels <= FINE_PARTS.index("right_ear")
+    )
     lips = (labels >= FINE_PARTS.index("upper_lip")) & (labels <= _LAST_FACE_PART)
     skin = (labels == _SKIN) | (labels == _NOSE) | (labels == _NECK) | ears_and_brows | lips
     depth = uniform(pixels, 0.2, 1)
@@ -96,7 +112,9 @@ def _swap_background(pixels: Tensor, labels: Tensor) -> Scene:
     scene = random_surface(pixels)
     for _ in range(3):
         scene, _ = cover_with_objects(scene, 1.0)
-    scene = torch.lerp(scene, scene.flip(2).transpose(2, 3), (clouds(pixels, 4) * 8 - 4).clamp(0, 1))
+    scene = torch.lerp(
+        scene, scene.flip(2).transpose(2, 3), (clouds(pixels, 4) * 8 - 4).clamp(0, 1)
+    )
     scene = scene * torch.where(chance(pixels, 0.4), uniform(pixels, 0.03, 0.3), 1.0)
     labels = labels.masked_fill(labels == UNKNOWN, _BACKGROUND)
     return torch.lerp(pixels, scene, _soft(labels == _BACKGROUND)), labels

@@ -68,7 +68,10 @@ class Tiles:
         assert self.masks is not None
         # Counted down from UNKNOWN, so that the zeros beyond the tile come back as UNKNOWN.
         tiles = UNKNOWN - self.masks[index.to(self.masks.device)].to(grid.device)[:, None].float()
-        return UNKNOWN - functional.grid_sample(tiles, grid, "nearest", align_corners=False)[:, 0].long()
+        return (
+            UNKNOWN
+            - functional.grid_sample(tiles, grid, "nearest", align_corners=False)[:, 0].long()
+        )
 
 
 def cut_borders(grid: Tensor) -> Tensor:

@@ -13,7 +13,14 @@ from .random import chance, clouds, some, uniform
 
 def like_a_webcam(pixels: Tensor) -> Tensor:
     pixels = torch.where(chance(pixels, 0.7), _relight(pixels), pixels)
-    shares = ((_dim, 0.08), (_blur, 0.09), (_shrink, 0.06), (_shrink, 0.06), (_noise, 0.13), (_jpeg, 0.13))
+    shares = (
+        (_dim, 0.08),
+        (_blur, 0.09),
+        (_shrink, 0.06),
+        (_shrink, 0.06),
+        (_noise, 0.13),
+        (_jpeg, 0.13),
+    )
     for fault, share in shares:
         chosen = some(pixels, share)
         pixels[chosen] = fault(pixels[chosen]).clamp(0, 255)
@@ -21,7 +28,9 @@ def like_a_webcam(pixels: Tensor) -> Tensor:
 
 
 def _relight(pixels: Tensor) -> Tensor:
-    light = uniform(pixels, -0.35, 0.2).exp() * (1 + (clouds(pixels, 3) - 0.5) * uniform(pixels, 0, 0.9))
+    light = uniform(pixels, -0.35, 0.2).exp() * (
+        1 + (clouds(pixels, 3) - 0.5) * uniform(pixels, 0, 0.9)
+    )
     if pixels.shape[1] == 3:
         saturation = uniform(pixels, 0.5, 1.3) * ~chance(pixels, 0.1)
         pixels = torch.lerp(grey(pixels).expand_as(pixels), pixels, saturation)

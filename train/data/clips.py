@@ -113,7 +113,9 @@ def _frame_count(path: Path) -> int:
 
 @lru_cache(maxsize=8)
 def _sampled_frames(path: Path) -> dict[int, np.ndarray]:
-    return {frame.index: frame.image for frame in frames(path) if frame.index % _RAVDESS_STRIDE == 0}
+    return {
+        frame.index: frame.image for frame in frames(path) if frame.index % _RAVDESS_STRIDE == 0
+    }
 
 
 def _video_frame(path: Path, index: int) -> np.ndarray:

@@ -106,7 +106,9 @@ def lfw(root: Path) -> list[Sample]:
     samples = {}
     for stem, path in photos.items():
         votes = {expression_name(labels[stem]): 1.0} if stem in labels else None
-        samples[stem] = Sample("LFW", path, "valid" if _person(stem) in kept_out else "train", votes=votes)
+        samples[stem] = Sample(
+            "LFW", path, "valid" if _person(stem) in kept_out else "train", votes=votes
+        )
     for name, stems in lists.items():
         for stem in stems:
             named(photos, stem, root / "lfw_funneled" / _person(stem))

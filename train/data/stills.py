@@ -43,7 +43,9 @@ def ferplus(root: Path) -> list[Sample]:
                 found[folder] = pictures(root / folder)
             file, decode = named(found[folder], Path(name).stem, root / folder), None
         samples.append(
-            Sample("FER+", file, split, decode, is_face_box=True, votes=votes, is_copy=name in copies)
+            Sample(
+                "FER+", file, split, decode, is_face_box=True, votes=votes, is_copy=name in copies
+            )
         )
     return samples
 

@@ -55,8 +55,8 @@ def _cached(samples: list[Sample], layout: TileFormat) -> dict[str, np.ndarray]:
             title = f"cropping {samples[0].source}"
             tiles = list(for_each(lambda sample: _cut(analyzer, sample, layout), samples, title))
         arrays: dict = {name: np.stack([tile[name] for tile in tiles]) for name in tiles[0]}
-        with atomic(path) as draft, draft.open("wb") as file:
-            np.savez(file, **arrays)
+        with atomic(path) as draft, draft.open("wb") as opened:
+            np.savez(opened, **arrays)
     with np.load(path) as stored:
         return dict(stored)
 
@@ -72,7 +72,11 @@ def _cut(analyzer: Analyzer, sample: Sample, layout: TileFormat) -> dict[str, np
     centre, side = (portrait.centre - complex(x0, y0)) * scale, portrait.side * scale
 
     pixels = cv2.resize(image[y0:y1, x0:x1], size, interpolation=cv2.INTER_AREA)
-    planes = pixels.transpose(2, 0, 1) if layout.for_parts else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)[None]
+    planes = (
+        pixels.transpose(2, 0, 1)
+        if layout.for_parts
+        else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)[None]
+    )
     tile = {
         "images": np.pad(planes, ((0, 0), *padding), "edge"),
         "portraits": np.array([centre.real, centre.imag, side.real, side.imag], np.float32),

@@ -43,7 +43,7 @@ async function analyseNewest() {
 
 function record(captured, { faces, csv }) {
   const [now, time] = [performance.now(), captured / 1000];
-  const frame = { shown: now, latency: now - captured, faces: faces.length };
+  const frame = { captured, shown: now, latency: now - captured, faces: faces.length };
   element.dispatchEvent(new CustomEvent("facepeak-frame", { detail: frame, bubbles: true }));
   recent.push(frame);
   while (recent[0].shown < now - 2000) recent.shift();

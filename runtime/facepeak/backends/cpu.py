@@ -35,7 +35,11 @@ class CpuRunner:
 
         def wait() -> list[np.ndarray]:
             # The caller is one of the threads: it takes, from the back, what no worker has begun.
-            own = {i: self._run(batches[i]) for i in reversed(range(len(batches))) if futures[i].cancel()}
+            own = {
+                i: self._run(batches[i])
+                for i in reversed(range(len(batches)))
+                if futures[i].cancel()
+            }
             return join_batches([own.get(i) or future.result() for i, future in enumerate(futures)])
 
         return wait

@@ -33,7 +33,9 @@ class _Bound:
         self.binding = session.io_binding()
         self.binding.bind_ortvalue_input("image", self.input)
         for output in session.get_outputs():
-            self.outputs.append(allocate((shape[0], *output.shape[1:]), _DTYPES[output.type], "cuda"))
+            self.outputs.append(
+                allocate((shape[0], *output.shape[1:]), _DTYPES[output.type], "cuda")
+            )
             self.binding.bind_ortvalue_output(output.name, self.outputs[-1])
         self.options = _run_options(shape[0])
 
@@ -58,7 +60,9 @@ class CudaRunner:
         self._run(np.zeros((1, *(size if fixed else (SIZE_STEP, SIZE_STEP)), 3), np.uint8))
 
     def start(self, images: np.ndarray) -> Pending:
-        futures = [_gpu_thread.submit(self._run, batch) for batch in split_batch(images, self._batch)]
+        futures = [
+            _gpu_thread.submit(self._run, batch) for batch in split_batch(images, self._batch)
+        ]
         return lambda: join_batches([future.result() for future in futures])
 
     def _replay(self, images: np.ndarray) -> list[np.ndarray]:

@@ -29,7 +29,9 @@ def import_tensorrt() -> Any:
             return [importlib.import_module(name) for name in ("onnx", *modules)][-1]
         except (ImportError, OSError) as error:
             causes.append(str(error))
-    raise BackendError(f"TensorRT doesn't load ({'; '.join(dict.fromkeys(causes))}): {INSTALL_HINT}")
+    raise BackendError(
+        f"TensorRT doesn't load ({'; '.join(dict.fromkeys(causes))}): {INSTALL_HINT}"
+    )
 
 
 @cache
@@ -65,7 +67,12 @@ def build_engine(trt: Any, path: Path) -> bytes:
     from .half_precision import image_shape, load_graph, to_half
 
     model = to_half(load_graph(path))
-    print(f"facepeak: building the TensorRT engine for {path.stem}", end=" ", file=sys.stderr, flush=True)
+    print(
+        f"facepeak: building the TensorRT engine for {path.stem}",
+        end=" ",
+        file=sys.stderr,
+        flush=True,
+    )
     began = time.monotonic()
     try:
         builder = trt.Builder(logger(trt))

@@ -21,7 +21,9 @@ def load_graph(path: Path) -> onnx.ModelProto:
 
 def image_shape(model: onnx.ModelProto) -> tuple[int, int] | None:
     """The input's height and width, or None if they are free."""
-    _, height, width, _ = (size.dim_value for size in model.graph.input[0].type.tensor_type.shape.dim)
+    _, height, width, _ = (
+        size.dim_value for size in model.graph.input[0].type.tensor_type.shape.dim
+    )
     return (height, width) if height else None
 
 
@@ -51,7 +53,11 @@ def to_half(model: onnx.ModelProto) -> onnx.ModelProto:
             elif not in_half and name in halves:
                 node.input[position] = f"{name}_fp32"
                 if node.input[position] not in made:
-                    nodes.append(helper.make_node("Cast", [name], [node.input[position]], to=TensorProto.FLOAT))
+                    nodes.append(
+                        helper.make_node(
+                            "Cast", [name], [node.input[position]], to=TensorProto.FLOAT
+                        )
+                    )
             made.add(node.input[position])
         if in_half and node.output[0] in floats:
             halves.update(node.output)

@@ -28,5 +28,10 @@ def open_session(path: Path, providers: list[Any]) -> Any:
     errors = ort.capi.onnxruntime_pybind11_state
     try:
         return ort.InferenceSession(str(path), options, providers=providers, enable_fallback=False)
-    except (errors.NoSuchFile, errors.InvalidProtobuf, errors.InvalidGraph, errors.InvalidArgument) as error:
+    except (
+        errors.NoSuchFile,
+        errors.InvalidProtobuf,
+        errors.InvalidGraph,
+        errors.InvalidArgument,
+    ) as error:
         raise InputError(f"{path}: not a readable ONNX model ({error})") from error

@@ -42,7 +42,9 @@ class _Buffer:
         cleanup.callback(cudart.cudaFree, self.device)
         self.host = _checked(cudart.cudaMallocHost(size))
         cleanup.callback(cudart.cudaFreeHost, self.host)
-        self._flat = np.frombuffer((ctypes.c_byte * size).from_address(self.host), dtype)
+        self._flat = np.ctypeslib.as_array((ctypes.c_byte * size).from_address(self.host)).view(
+            dtype
+        )
         self.array = self._flat
 
     def reshape(self, shape: tuple[int, ...]) -> None:
@@ -63,7 +65,9 @@ class _Lane:
         self._buffers = {}
         for name in map(engine.get_tensor_name, range(engine.num_io_tensors)):
             dtype = np.dtype(trt.nptype(engine.get_tensor_dtype(name)))
-            self._buffers[name] = _Buffer(dtype, tuple(self._context.get_tensor_shape(name)), cleanup)
+            self._buffers[name] = _Buffer(
+                dtype, tuple(self._context.get_tensor_shape(name)), cleanup
+            )
             self._context.set_tensor_address(name, self._buffers[name].device)
         self._input = self._buffers["image"]
         self._outputs = [buffer for buffer in self._buffers.values() if buffer is not self._input]

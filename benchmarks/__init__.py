@@ -1,0 +1,1 @@
+"""Speed measurements beside the peers; see docs/performance.md."""
