@@ -2,17 +2,14 @@
 
 import argparse
 import tempfile
-from itertools import islice
 from pathlib import Path
 
-import cv2
 import numpy as np
 import psutil
-from facepeak.app.bench import sample_clip, there_and_back
+from facepeak.app.bench import there_and_back
 
-import facepeak
-
-from .rig import chromium, running_app, write_video
+from .clips import load_clip, write_video
+from .rig import chromium, running_app
 
 # A frame counts once the browser begins to paint it. One that is replaced before then doesn't.
 _COUNTER = """
@@ -27,26 +24,6 @@ document.addEventListener("facepeak-frame", ({ detail }) => {
 });
 """
 _WARM_UP_MS = 5000
-
-
-def fitted(image: np.ndarray, width: int, height: int) -> np.ndarray:
-    """Scaled to fill the size, and trimmed about its centre."""
-    scale = max(width / image.shape[1], height / image.shape[0])
-    image = cv2.resize(
-        image,
-        None,
-        fx=scale,
-        fy=scale,
-        interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC,
-    )
-    top, left = (image.shape[0] - height) // 2, (image.shape[1] - width) // 2
-    return np.ascontiguousarray(image[top : top + height, left : left + width])
-
-
-def load_clip(video: Path | None, width: int, height: int) -> list[np.ndarray]:
-    if video is None:
-        return sample_clip(width, height)
-    return [fitted(frame.image, width, height) for frame in islice(facepeak.frames(video), 60)]
 
 
 def measure_live(clip: list[np.ndarray], seconds: int, rounds: int = 1) -> list[str]:
@@ -73,7 +50,8 @@ def measure_live(clip: list[np.ndarray], seconds: int, rounds: int = 1) -> list[
                 lines.append(
                     f"{1000 * np.count_nonzero(faces) / (ended - began):.1f} FPS, "
                     f"{np.percentile(latencies, 95):.0f} ms at the 95th percentile, "
-                    f"server {psutil.Process(app.pid).memory_info().rss / 1e6:.0f} MB, page {heap / 1e6:.0f} MB"
+                    f"server {psutil.Process(app.pid).memory_info().rss / 1e6:.0f} MB, "
+                    f"page {heap / 1e6:.0f} MB"
                 )
     return lines
 

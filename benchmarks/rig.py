@@ -5,31 +5,15 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-import av
-import numpy as np
 from playwright.sync_api import Browser, sync_playwright
 
 CHROMIUM = os.environ.get("CHROMIUM") or next(
     filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
 )
-
-
-def write_video(
-    path: Path, images: Iterable[np.ndarray], fps: int = 30, codec: str = "libx264", **options: str
-) -> Path:
-    with av.open(str(path), "w") as output:
-        stream: Any = output.add_stream(codec, rate=fps, options=options)
-        for index, image in enumerate(images):
-            if not index:
-                stream.height, stream.width = image.shape[:2]
-            output.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
-        output.mux(stream.encode(None))
-    return path
 
 
 @contextmanager

@@ -176,12 +176,17 @@ class Translator:
         return self._node("Relu", [self._input(operator)])
 
     def _prelu(self, operator: Any) -> str:
-        # a·x + (1 - a)·relu(x): PRelu itself leaves the blocked layout and triples the net's time.
+        # x + (1 - a)·relu(-x): PRelu itself leaves the blocked layout and triples the net's time.
         slopes = self._constant(operator.Inputs(1)).reshape(-1, 1, 1, 1)
         source = self._input(operator)
-        leak = self._node("Conv", [source, slopes], group=len(slopes))
-        rest = self._node("Conv", [self._node("Relu", [source]), 1 - slopes], group=len(slopes))
-        return self._node("Add", [leak, rest])
+        if (slopes <= 1).all():
+            rise = self._node("Relu", [self._node("Conv", [source, slopes - 1], group=len(slopes))])
+        else:
+            negated = self._node("Conv", [source, -np.ones_like(slopes)], group=len(slopes))
+            rise = self._node(
+                "Conv", [self._node("Relu", [negated]), 1 - slopes], group=len(slopes)
+            )
+        return self._node("Add", [rise, source])
 
     def _resize_bilinear(self, operator: Any) -> str:
         options = _read_table(tflite.ResizeBilinearOptions, operator.BuiltinOptions())

@@ -62,6 +62,12 @@ def _positive(text: str) -> int:
     return int(text)
 
 
+def _input_size(text: str) -> int:
+    if _positive(text) % 32:
+        raise argparse.ArgumentTypeError("must be a multiple of 32")
+    return int(text)
+
+
 def _class_weight(text: str) -> tuple[str, float]:
     name, _, value = text.partition("=")
     return name, float(value)
@@ -91,6 +97,7 @@ def _parser() -> argparse.ArgumentParser:
         add("--arch", choices=ARCHS, help="small (the shipped one) by default")
         add("--minutes", type=float, help="fit the schedule to this time instead of to --steps")
         add("--seed", type=int)
+        add("--size", type=_input_size, help="pixels a side of the net's input")
         add("--init", type=Path, metavar="DIR", help="fine-tune a run's weights, or `shipped`")
         add("--no-pretrained", dest="pretrained", action="store_false", help="no ImageNet download")
         add("--teacher", dest="teachers", type=Path, action="append", metavar="DIR")
@@ -109,7 +116,6 @@ def _parser() -> argparse.ArgumentParser:
             add("--dice", type=float, help="weight of the Dice term")
             add("--hidden", type=_positive, help="sigmoid units of the paper's net")
         else:
-            add("--size", type=_positive, help="pixels a side of the net's input")
             add(
                 "--pairs",
                 choices=PAIR_METHODS,

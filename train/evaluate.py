@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from facepeak import FINE_PARTS, PARTS, Analyzer, Face, InputError, label_map
-from facepeak.classes import part_groups
+from facepeak.classes import label_classes, part_groups
 from facepeak.geometry import Square, crop
 
 from .corruptions import CORRUPTIONS, occluded_area
@@ -116,7 +116,9 @@ def _matrices(
     matrices = {}
     if sample.mask_classes == analyzer.part_classes:
         matrices["fine"] = confusion(mask, fine, len(sample.mask_classes))
-    elif sample.mask_classes == LFW_CLASSES:
+    if label_classes(analyzer.part_classes, fine=False) != PARTS:
+        return matrices
+    if sample.mask_classes == LFW_CLASSES:
         is_hair = mask == LFW_CLASSES.index("hair"), grouped == PARTS.index("hair")
         matrices["hair"] = confusion(*is_hair, 2)
     if sample.mask_classes == FINE_PARTS:
@@ -149,7 +151,7 @@ def _scores(analyzer: Analyzer, samples: Sequence[Sample], outcomes: Sequence[Ou
                 for (who, pose), p in by_pose.items()
                 if pose == "neutral"
             ]
-            scores["smile_scores_higher"] = 100 * np.mean(rises)
+            scores["smile_scores_higher"] = 100 * sum(rises) / max(len(rises), 1)
     return {name: round(float(value), 2) for name, value in scores.items()}
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from facepeak import FINE_PARTS, PARTS, InputError
-from facepeak.classes import part_groups
+from facepeak.classes import label_classes, part_groups
 
 from .augment.random import uniform
 from .augment.scenes import rebuild
@@ -72,9 +72,7 @@ class PartsTask:
         )
         self._labelled, self._taught = drawn[drawn < labelled], drawn[drawn >= labelled]
 
-        grouped = classes == FINE_PARTS
-        self._group_names = PARTS if grouped else classes
-        groups = part_groups(classes) if grouped else list(range(len(classes)))
+        self._group_names, groups = label_classes(classes, fine=False), part_groups(classes)
         self._groups = torch.from_numpy(_table(groups)).to(device)
         self._members = [
             [i for i, own in enumerate(groups) if own == g] for g in sorted(set(groups))

@@ -35,7 +35,8 @@ def describe(settings: Settings, classes: Sequence[str], samples: Iterable[Sampl
     restricted = _NON_COMMERCIAL_DATA & set(sources) or str(settings.init) == "shipped"
     licence = "non-commercial use only" if restricted else "as the training data's terms allow"
     usual = TEMPLATES[settings.task, settings.arch]
-    template = Template(settings.size or usual.size, usual.scale, usual.down)
+    size = usual.size if settings.arch == "paper" else settings.size or usual.size
+    template = Template(size, usual.scale, usual.down)
     info = ModelInfo(settings.task, tuple(classes), template, ", ".join(sources), licence)
     return NetSpec(info, settings.arch, settings.hidden)
 

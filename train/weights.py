@@ -17,7 +17,7 @@ from .nets import ExpressionNet, PartsNet
 from .paper_nets import CalNet, PpdnNet
 
 TEMPLATES = {
-    ("parts", "small"): Template(224, 1.1, -0.02),
+    ("parts", "small"): Template(192, 1.08, -0.02),
     ("parts", "teacher"): Template(256, 1.2, -0.02),
     ("parts", "paper"): Template(CalNet.SIZE, 1.0, 0.0),
     ("expression", "small"): Template(96, 0.64, 0.08),

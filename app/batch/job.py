@@ -13,8 +13,9 @@ from typing import Any
 from PIL import Image
 
 import facepeak
-from facepeak import PARTS, Analyzer, Face, Frame, InputError
+from facepeak import Analyzer, Face, Frame, InputError
 from facepeak.backends.cpu import usable_cores
+from facepeak.classes import label_classes
 from facepeak.media import media_kind, time_span
 from facepeak.storage import flush_to_disk
 
@@ -174,7 +175,7 @@ def _open_pictures(
             path = drafts / (".labels.png" if kind == "photo" else f".labels/{frame.index:06d}.png")
             path.parent.mkdir(exist_ok=True)
             labels = facepeak.label_map(frame.image.shape, faces, fine=fine)
-            save_labels(labels, analyzer.part_classes if fine else PARTS, path)
+            save_labels(labels, label_classes(analyzer.part_classes, fine), path)
 
         yield save
 

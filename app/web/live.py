@@ -11,7 +11,8 @@ from typing import Any
 from PIL import Image
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from facepeak import PARTS, Analyzer, InputError, read_image
+from facepeak import Analyzer, InputError, read_image
+from facepeak.classes import label_classes
 from facepeak.drawing import caption
 from facepeak.labels import patches
 
@@ -41,7 +42,7 @@ class Visitor:
         image, time = read_image(picture), float(request["time"])
         faces = self._stream.update(image, time)
         fine = bool(request.get("fine"))
-        classes = self._analyzer.part_classes if fine else PARTS
+        classes = label_classes(self._analyzer.part_classes, fine)
         masks = []
         for patch in patches(image.shape, faces, fine):
             png = io.BytesIO()

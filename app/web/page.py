@@ -6,7 +6,8 @@ from pathlib import Path
 import gradio as gr
 from fastapi import FastAPI
 
-from facepeak import PARTS, Analyzer
+from facepeak import Analyzer
+from facepeak.classes import label_classes
 from facepeak.drawing import DEFAULT_OPACITY
 from facepeak.models import SAMPLE_PHOTO
 
@@ -70,7 +71,7 @@ def _live_view(analyzer: Analyzer) -> None:
     config = {
         "backend": analyzer.backend,
         "opacity": DEFAULT_OPACITY,
-        "parts": list(css_colours(PARTS).items())[1:],
+        "parts": list(css_colours(label_classes(analyzer.part_classes, fine=False)).items())[1:],
         "fineParts": list(css_colours(analyzer.part_classes).items())[1:],
         "expressions": list(css_colours(analyzer.expressions).items()),
         "csvHeader": csv_text([columns(analyzer.expressions)]),
@@ -100,7 +101,7 @@ def _photo_view(uploads: Uploads) -> None:
                 buttons=["fullscreen"],
             )
             with gr.Row():
-                names = ("Overlay", "Label PNG", "JSON")
+                names = ("Overlay", "Labels", "JSON")
                 downloads = [
                     gr.DownloadButton(name, visible=False, size="md", min_width=90)
                     for name in names
@@ -142,13 +143,11 @@ def _video_view(uploads: Uploads) -> None:
                 elem_id="video-plots",
                 buttons=["download"],
             )
-    running = start.click(
+    start.click(
         uploads.video,
         file,
         [status, video, plots, table],
         api_visibility="private",
         show_progress="hidden",
     )
-    cancel.click(
-        lambda: "<p>Cancelled.</p>", None, status, cancels=running, api_visibility="private"
-    )
+    cancel.click(uploads.cancel, api_visibility="private")

@@ -7,7 +7,7 @@ import json
 import secrets
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,8 @@ import numpy as np
 from PIL import Image
 
 import facepeak
-from facepeak import PARTS, Analyzer, Face, InputError
+from facepeak import Analyzer, Face, InputError
+from facepeak.classes import label_classes
 from facepeak.drawing import palette
 from facepeak.geometry import crop
 
@@ -40,30 +41,28 @@ def _message(error: InputError, upload: Path) -> str:
     return html.escape(str(error).replace(str(upload), upload.name))
 
 
-@contextmanager
-def _shown_errors(upload: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise gr.Error(_message(error, upload), print_exception=False) from error
-
-
 class Uploads:
     def __init__(self, analyzer: Analyzer, scratch: Path) -> None:
         self._analyzer = analyzer
         self._scratch = scratch
+        self._running: set[str | None] = set()  # the sessions whose video is being analysed
 
     def faces(self, file: str) -> list[dict[str, Any]]:
         """The faces in a photo, largest first."""
-        with _shown_errors(Path(file)):
+        try:
             return [face.to_dict() for face in self._analyzer.analyze(file)]
+        except InputError as error:
+            raise gr.Error(_message(error, Path(file)), print_exception=False) from error
 
     def photo(self, file: str | None, fine: bool) -> tuple[Any, ...]:
         """The overlay, the cards and the three downloads."""
+        hidden = [gr.DownloadButton(visible=False) for _ in range(3)]
         if not file:
-            return None, "", *[gr.DownloadButton(visible=False)] * 3
-        with _shown_errors(Path(file)):
+            return None, "", *hidden
+        try:
             image = facepeak.read_image(file)
+        except InputError as error:
+            return None, f'<p role="alert">{_message(error, Path(file))}</p>', *hidden
         faces = self._analyzer.analyze(image)
         folder = self._new_folder()
         overlay, labels, results = (
@@ -72,7 +71,7 @@ class Uploads:
             folder / "faces.json",
         )
         Image.fromarray(facepeak.draw(image, faces, fine=fine)).save(overlay, quality=92)
-        classes = self._analyzer.part_classes if fine else PARTS
+        classes = label_classes(self._analyzer.part_classes, fine)
         save_labels(facepeak.label_map(image.shape, faces, fine=fine), classes, labels)
         results.write_text(json.dumps([face.to_dict() for face in faces], indent=1))
         cards = (
@@ -83,7 +82,7 @@ class Uploads:
         )
         return str(overlay), f'<div class="fp-cards">{cards}</div>', *downloads
 
-    def video(self, file: str | None) -> Iterator[tuple[Any, ...]]:
+    def video(self, file: str | None, request: gr.Request) -> Iterator[tuple[Any, ...]]:
         """Yields the progress, and at last the video, the plots and the CSV."""
         if not file:
             raise gr.Error("Choose a video first.", print_exception=False)
@@ -95,28 +94,37 @@ class Uploads:
             gr.Gallery(None, visible=False),
             gr.DownloadButton(visible=False),
         )
-        status, shown = "Done.", time.monotonic()
+        problem, shown = "", time.monotonic()
+        self._running.add(request.session_hash)
         try:
             with closing(job):
                 for share in job:
+                    if request.session_hash not in self._running:
+                        problem = "Cancelled."
+                        break
                     if time.monotonic() - shown > _PROGRESS_SECONDS:
                         yield _progress(share), gr.skip(), gr.skip(), gr.skip()
                         shown = time.monotonic()
         except InputError as error:
-            status = _message(error, item.source)
+            problem = _message(error, item.source)
+        finally:
+            self._running.discard(request.session_hash)
         plots = sorted(
             item.output(".people").glob("*.png"), key=lambda path: (len(path.name), path.name)
         )
         if not item.output(".overlay.mp4").exists():
-            problem = status if status != "Done." else "This is a photo: use the Photo tab."
+            problem = problem or "This is a photo: use the Photo tab."
             yield f'<p role="alert">{problem}</p>', gr.skip(), gr.skip(), gr.skip()
             return
         yield (
-            f"<p>{status}{'' if plots else ' No face found in this video.'}</p>",
+            f"<p>{problem or 'Done.'}{'' if plots else ' No face found in this video.'}</p>",
             gr.Video(str(item.output(".overlay.mp4")), visible=True),
             gr.Gallery([str(path) for path in plots], visible=bool(plots)),
             gr.DownloadButton(value=str(item.output(".csv")), visible=True),
         )
+
+    def cancel(self, request: gr.Request) -> None:
+        self._running.discard(request.session_hash)
 
     def _new_folder(self) -> Path:
         """Its name can't be guessed, so only the visitor who is told of it can fetch from it."""

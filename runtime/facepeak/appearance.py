@@ -9,26 +9,29 @@ import numpy as np
 from .geometry import Square, crop
 
 _SIZE = 24
-_LOG = np.log(np.arange(256, dtype=np.float32) + 12)
-_UNCOVERED = _SIZE * _SIZE // 2
-# Distances that different people rarely come under, over all pixels and over the closer half.
-_WHOLE_LIMIT, _HALF_LIMIT = 0.05, 0.016
+_LOG = np.log(np.arange(256, dtype=np.float32) + 6)
+_UNCOVERED = _SIZE * _SIZE // 3
+# Distances that different people rarely come under, over all pixels and over the closest third.
+_WHOLE_LIMIT, _THIRD_LIMIT = 0.06, 0.02
 _MEAN = np.full((1, 3), 1 / 3, np.float32)
-_MIX = np.array([[0.6, 0, 0], [0, 0.6, 0], [0, 0, 0.6], [1, 0, -1]], np.float32)
+_CHROMA = np.array([[1, 0, -1], [-0.5, 1, -0.5]], np.float32)
 
 
 def look(image: np.ndarray, portrait: Square) -> np.ndarray:
-    """Texture, colour and warmth for each pixel, mostly free of the overall brightness."""
+    """Rows of brightness, texture and colour. In logarithms, light shifts only the first row."""
     pixels = _LOG[crop(image, portrait.adjusted(0.55, 0.03), _SIZE)]
     shade = cv2.transform(pixels, _MEAN)
-    texture = shade - cv2.GaussianBlur(shade, (0, 0), _SIZE / 10)
-    texture *= 0.15 / (cv2.mean(abs(texture))[0] + 0.01)
-    colours = cv2.transform(pixels - 0.7 * cv2.mean(shade)[0], _MIX)
-    return np.concatenate([texture.reshape(1, -1), colours.reshape(-1, 4).T])
+    texture = 2 * (shade - cv2.GaussianBlur(shade, (0, 0), _SIZE / 16))
+    colour = cv2.transform(pixels, _CHROMA).reshape(-1, 2).T
+    return np.concatenate([shade.reshape(1, -1), texture.reshape(1, -1), colour])
 
 
 def unlikeness(first: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Below 1 for the same person, even when half covered. `others` is one look or a stack."""
-    gaps = abs(first - others).sum(axis=-2) / len(first)
-    closer = np.partition(gaps, _UNCOVERED)[..., :_UNCOVERED].sum(axis=-1) / _UNCOVERED
-    return np.minimum(gaps.sum(axis=-1) / _SIZE**2 / _WHOLE_LIMIT, closer / _HALF_LIMIT)
+    gaps = first - others
+    detail = abs(gaps[..., 1:, :]).sum(axis=-2)
+    shade = gaps[..., 0, :]
+    # Either the light has changed, or something covers a part and the rest is as it was.
+    relit = (detail + abs(shade - 0.8 * shade.mean(axis=-1, keepdims=True))).mean(axis=-1)
+    covered = np.partition(detail + abs(shade), _UNCOVERED)[..., :_UNCOVERED].mean(axis=-1)
+    return np.minimum(relit / _WHOLE_LIMIT, covered / _THIRD_LIMIT) / len(first)

@@ -29,7 +29,13 @@ _GROUPS = {
 FINE_PARTS = tuple(_GROUPS)
 
 
+def label_classes(classes: Sequence[str], fine: bool) -> tuple[str, ...]:
+    """The classes of a label map from a net with `classes`. Names we don't know stay ungrouped."""
+    known = all(name in _GROUPS or name in PARTS for name in classes)
+    return PARTS if known and not fine else tuple(classes)
+
+
 def part_groups(classes: Sequence[str]) -> list[int]:
-    """The index in PARTS of each of a net's classes. A name we don't know counts as others."""
-    names = [_GROUPS.get(name, name) for name in classes]
-    return [PARTS.index(name) if name in PARTS else 0 for name in names]
+    """Each class's index in the grouped label map."""
+    grouped = label_classes(classes, fine=False)
+    return [grouped.index(name if name in grouped else _GROUPS[name]) for name in classes]

@@ -6,7 +6,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from .classes import PARTS
+from .classes import label_classes
 from .face import Face
 from .labels import patches
 from .pictures import Picture, read_image
@@ -67,7 +67,7 @@ def draw(
     """A copy of the image with each face's parts (or `only` those named) coloured and a caption."""
     canvas = read_image(image).copy()
     for patch in patches(canvas.shape, [face for face in faces if face.parts], fine):
-        classes = patch.parts.classes if fine else PARTS
+        classes = label_classes(patch.parts.classes, fine)
         shown = patch.labels
         if only is not None:
             kept = [index and name in only for index, name in enumerate(classes)]
@@ -98,7 +98,7 @@ def _colour_table(classes: tuple[str, ...]) -> np.ndarray:
 
 def _draw_caption(canvas: np.ndarray, face: Face) -> None:
     x0, y0, x1, y1 = (round(value) for value in face.box)
-    scale = max(0.35, (x1 - x0) / 280)
+    scale = max(0.4, (x1 - x0) / 260)
     thickness, pad = max(1, round(scale * 1.5)), round(6 * scale)
     if face.parts is None:
         cv2.rectangle(canvas, (x0, y0), (x1, y1), (255, 255, 255), thickness)

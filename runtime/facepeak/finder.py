@@ -13,12 +13,12 @@ from .mesh import MARGIN, PRESENT, Mesh, fit_meshes
 
 SMALLEST_SHARE = 1 / 20  # of the picture's short side, unless the caller gives pixels
 SAME_FACE_OVERLAP = 0.5
-_DETECTOR_FACE = 16  # pixels that the full-range detector needs for a face
+_DETECTOR_FACE = 18  # pixels that the full-range detector needs for a face
 _LEVEL_RATIO = 3
 _CLOSE_UP_MARGIN = 1.2  # lets a face fill the picture
 _CLOSE_UP_SHARE = 0.36
-_SURE_LOGIT = 6  # of the mesh
-_LAST_RESORT, _THRESHOLD, _PLAUSIBLE = 0.3, 0.5, 0.65  # detector scores
+_HOPELESS_LOGIT, _SURE_LOGIT = -6, 6  # of the mesh
+_THRESHOLD, _PLAUSIBLE = 0.2, 0.65  # detector scores
 _REFRAMINGS = (0.6, 0.8, 1.25, *(cmath.rect(1, angle) for angle in (-0.75, -0.4, 0.4, 0.75)))
 
 
@@ -82,7 +82,7 @@ class Finder:
                 self._short_range if short_range else self._full_range,
                 image,
                 whole.adjusted(margin),
-                _LAST_RESORT,
+                _THRESHOLD,
                 short_range=short_range,
             )
             if proposal.face.size >= _CLOSE_UP_SHARE * min(image.shape[:2])
@@ -130,7 +130,10 @@ class Finder:
 
     def _settle(self, image: np.ndarray, regions: Sequence[Square]) -> list[Mesh]:
         """Fit twice: the first fit frames the second as tracking would."""
-        return self.follow(image, [mesh.region for mesh in self.follow(image, regions)])
+        first = self.follow(image, regions)
+        hopeful = [mesh for mesh in first if mesh.logit > _HOPELESS_LOGIT]
+        second = iter(self.follow(image, [mesh.region for mesh in hopeful]))
+        return [next(second) if mesh in hopeful else mesh for mesh in first]
 
 
 def is_clear(box: Box, others: Sequence[Box]) -> bool:
@@ -145,4 +148,4 @@ def _may_be_new(proposal: Detection, taken: Sequence[Box]) -> bool:
 
 def _is_confirmed(proposal: Detection, mesh: Mesh) -> bool:
     """The less sure the detector is, the surer the mesh must be: both half believe a skull."""
-    return mesh.logit >= max(0, _SURE_LOGIT - 30 * (proposal.score - _PLAUSIBLE))
+    return mesh.logit >= np.clip(_SURE_LOGIT - 30 * (proposal.score - _PLAUSIBLE), 0, 13)

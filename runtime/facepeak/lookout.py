@@ -12,9 +12,9 @@ from .mesh import Mesh
 
 _SEARCH_SECONDS = 0.4
 _EAGER_SECONDS = 0.1  # with nobody in view, and around somebody just lost
-_SMALL_FACES_SECONDS = 1.5
+_EVERYWHERE_SECONDS = 2.0  # at every scale, changed or not
 _THUMBNAIL = (64, 48)
-_CHANGED = 20  # grey levels
+_CHANGED = 16  # grey levels
 _CUT_SHARE = 0.3  # of the picture, changed since the last frame
 _CHEAP_SHARE = 0.25  # a changed area up to this share is searched for small faces at once
 
@@ -22,7 +22,7 @@ _CHEAP_SHARE = 0.25  # a changed area up to this share is searched for small fac
 class Lookout:
     def __init__(self, finder: Finder) -> None:
         self._finder = finder
-        self._searched = self._searched_small = self._searched_near = -math.inf
+        self._searched = self._searched_all = self._searched_near = -math.inf
         self._thumbnail = self._searched_thumbnail = np.zeros(_THUMBNAIL[::-1], np.uint8)
         self._was_cut = False
 
@@ -55,32 +55,40 @@ class Lookout:
                 found += self._finder.search_near(
                     image, place, boxes + [mesh.box for mesh in found]
                 )
-        waited = time - self._searched
-        if (
-            cut
-            or waited >= (_SEARCH_SECONDS if known else _EAGER_SECONDS)
-            or (urgent and not found)
-        ):
-            closely: Box | None = (0, 0, image.shape[1], image.shape[0])
-            if cut or time - self._searched_small >= _SMALL_FACES_SECONDS:
-                self._searched_small = time
-            else:
-                closely = self._changed_area(image.shape, known)
-            found += self._finder.search(image, closely, boxes + [mesh.box for mesh in found])
-            self._searched, self._searched_thumbnail = time, self._thumbnail
-        return found
+        everywhere = cut or time - self._searched_all >= _EVERYWHERE_SECONDS
+        due = time - self._searched >= (_SEARCH_SECONDS if known else _EAGER_SECONDS)
+        lost = urgent and not found
+        if not (everywhere or due or lost):
+            return found
+        closely: Box | None = (0, 0, image.shape[1], image.shape[0])
+        if everywhere:
+            self._searched_all = time
+        else:
+            changed = self._changes(image.shape, [mesh.portrait for mesh in known])
+            if known and not (lost or changed.any()):  # nobody can have come in
+                self._searched = time - _SEARCH_SECONDS + _EAGER_SECONDS
+                return found
+            closely = self._cheap_area(image.shape, known)
+        self._searched, self._searched_thumbnail = time, self._thumbnail
+        return found + self._finder.search(image, closely, boxes + [mesh.box for mesh in found])
 
-    def _changed_area(self, shape: tuple[int, ...], known: Sequence[Mesh]) -> Box | None:
-        """What has changed since the last search, known people aside, if that is little."""
-        height, width = shape[:2]
-        across, down = width / _THUMBNAIL[0], height / _THUMBNAIL[1]
+    def _changes(self, shape: tuple[int, ...], ignored: Sequence[Square]) -> np.ndarray:
+        """The thumbnail's pixels that have changed since the last search."""
         changed = (cv2.absdiff(self._searched_thumbnail, self._thumbnail) > _CHANGED).view(np.uint8)
-        for mesh in known:
-            for head_or_body in (mesh.portrait, mesh.portrait.adjusted(2.4, 1.6)):
-                x0, y0, x1, y1 = head_or_body.bounds(width, height)
-                changed[
-                    int(y0 / down) : math.ceil(y1 / down), int(x0 / across) : math.ceil(x1 / across)
-                ] = 0
-        x, y, columns, rows = cv2.boundingRect(changed)
+        across, down = shape[1] / _THUMBNAIL[0], shape[0] / _THUMBNAIL[1]
+        for square in ignored:
+            x0, y0, x1, y1 = square.bounds(shape[1], shape[0])
+            changed[
+                round(y0 / down) : round(y1 / down), round(x0 / across) : round(x1 / across)
+            ] = 0
+        return changed
+
+    def _cheap_area(self, shape: tuple[int, ...], known: Sequence[Mesh]) -> Box | None:
+        """What has changed, known heads and bodies aside, if it is cheap to search closely."""
+        people = [
+            mesh.portrait.adjusted(*part) for mesh in known for part in ((1.3, 0), (2.4, 1.6))
+        ]
+        x, y, columns, rows = cv2.boundingRect(self._changes(shape, people))
+        across, down = shape[1] / _THUMBNAIL[0], shape[0] / _THUMBNAIL[1]
         box = ((x - 3) * across, (y - 3) * down, (x + columns + 3) * across, (y + rows + 3) * down)
-        return box if columns and area(box) < _CHEAP_SHARE * width * height else None
+        return box if columns and area(box) < _CHEAP_SHARE * shape[0] * shape[1] else None

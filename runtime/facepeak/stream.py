@@ -19,7 +19,8 @@ _SEEK_SECONDS = 2  # how long a lost face gets searches of its own
 _MOST_SOUGHT = 4
 # A face that resembles a lost one may be that person, still half hidden. It waits this long for a
 # match before it gets a new id.
-_DOUBT_SECONDS, _DOUBTFUL_MISMATCH = 0.35, 3.0
+_DOUBT_SECONDS, _DOUBTFUL_MISMATCH = 0.35, 5.0
+_SECOND_CHANCE_SECONDS, _CLEAR_MATCH = 1.2, 0.8
 
 
 class Stream:
@@ -45,7 +46,7 @@ class Stream:
         cut = self._lookout.is_cut(pixels) or resized
         someone_lost = self._follow(pixels)
         self._search(pixels, cut, someone_lost)
-        self._identify(elapsed, hurry=cut or someone_lost)
+        self._identify(elapsed, cut)
         return self._describe(pixels, elapsed)
 
     def _tick(self, time: float) -> float:
@@ -96,28 +97,38 @@ class Stream:
         found.sort(key=lambda mesh: -mesh.portrait.size)
         self._live += [Track(mesh, image, self._clock) for mesh in found]
 
-    def _identify(self, elapsed: float, hurry: bool) -> None:
+    def _identify(self, elapsed: float, cut: bool) -> None:
         """Give each newcomer a lost person's id, or a new one."""
-        newcomers = [track for track in self._live if track.id is None]
-        pairs = [(old.mismatch(new, elapsed), old, new) for new in newcomers for old in self._lost]
+        recent = [t for t in self._live if self._clock - t.first_seen < _SECOND_CHANCE_SECONDS]
+        pairs = [
+            (old.mismatch(new, elapsed), old, new)
+            for new in recent
+            for old in self._lost
+            if old.last_seen < new.first_seen
+        ]
         doubtful = set()
         for mismatch, old, new in sorted(pairs, key=lambda pair: pair[0]):
-            if old not in self._lost or new not in newcomers:
+            if old not in self._lost or new not in self._live:
                 continue
-            if mismatch < 1:
+            # Once an id has been given out, only a clear match takes it back.
+            if mismatch < (_CLEAR_MATCH if new.id else 1):
                 old.resume(new)
                 self._live[self._live.index(new)] = old
                 self._lost.remove(old)
-                newcomers.remove(new)
             elif mismatch < _DOUBTFUL_MISMATCH and self._clock - old.last_seen < _SEEK_SECONDS:
                 doubtful.add(new)
-        for new in newcomers:
-            if (
-                hurry
-                or new not in doubtful
-                or self._clock + elapsed - new.first_seen > _DOUBT_SECONDS
-            ):
+        for new in self._live:
+            if new.id is None and (cut or new not in doubtful or not self._may_wait(new, elapsed)):
                 new.id = next(self._ids)
+
+    def _may_wait(self, new: Track, elapsed: float) -> bool:
+        crossing = any(
+            abs(other.portrait.centre - new.portrait.centre) < 0.8 * other.portrait.size
+            for other in self._live
+            if other.id
+        )
+        patience = _SECOND_CHANCE_SECONDS if crossing else _DOUBT_SECONDS
+        return self._clock + elapsed - new.first_seen <= patience
 
     def _describe(self, image: np.ndarray, elapsed: float) -> list[Face]:
         tracks = [track for track in self._live if track.id]

@@ -69,7 +69,7 @@ class Track:
             and 0.6 < there.size / self.portrait.size < 1.7
         )
         # Someone who moves a lot, or is seen seldom, may come back looking less like themselves.
-        tolerance = min(max(1.1 + frame_seconds, 1.6 * self._usual_drift), _MAX_TOLERANCE)
+        tolerance = min(max(1 + frame_seconds, 1.6 * self._usual_drift), _MAX_TOLERANCE)
         closest = float(unlikeness(newcomer.look, np.stack(self._gallery)).min())
         return closest / (tolerance if near else 0.7)
 

@@ -1,0 +1,132 @@
+"""python -m benchmarks: the table in docs/performance.md, peers included. Needs Linux."""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from facepeak.app.bench import there_and_back, time_call, time_stream
+from PIL import Image
+
+from facepeak import Analyzer
+
+from .clips import fitted, load_clip, mosaic, write_video
+from .peers import time_fer, time_resnet_trunk
+
+_VIDEO_FRAMES = 1800
+_FOLDER_PHOTOS = 2000
+
+
+@contextmanager
+def cores(count: int) -> Iterator[None]:
+    """Confines this process, and the programs that it starts."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(allowed)[:count])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
+def row(work: str, result: str) -> None:
+    print(f"| {work} | {result} |", flush=True)
+
+
+def analyze(source: Path, *options: str) -> tuple[float, float]:
+    """The whole process's seconds and peak megabytes."""
+    with tempfile.TemporaryDirectory() as out:
+        command = [sys.executable, "-m", "facepeak.app", "analyze", str(source), "--out", out]
+        began = time.perf_counter()
+        child = subprocess.Popen(
+            [*command, "--backend", "cpu", *options], stderr=subprocess.DEVNULL
+        )
+        _, status, usage = os.wait4(child.pid, 0)
+        if status:
+            raise SystemExit(f"facepeak analyze failed on {source}")
+        return time.perf_counter() - began, usage.ru_maxrss / 1024
+
+
+def commands(video: Path | None, folder: Path) -> None:
+    """Comes first: Linux counts the memory of this process into its children's peaks."""
+    picture = load_clip(video, 640, 480, 2)[0]
+    Image.fromarray(picture).save(folder / "photo.jpg")
+    seconds, memory = zip(*(analyze(folder / "photo.jpg") for _ in range(7)), strict=True)
+    row(
+        "`facepeak analyze photo.jpg`, whole process",
+        f"{statistics.median(seconds):.2f} s, {max(memory):.0f} MB",
+    )
+    Image.fromarray(fitted(picture, 4000, 3000)).save(folder / "large.jpg")
+    row(
+        "The same, 12 megapixels",
+        f"{min(analyze(folder / 'large.jpg')[0] for _ in range(3)):.2f} s",
+    )
+    (folder / "many").mkdir()
+    for index in range(_FOLDER_PHOTOS):
+        os.link(folder / "photo.jpg", folder / "many" / f"{index}.jpg")
+    row(f"A folder of {_FOLDER_PHOTOS:,} photos", f"{analyze(folder / 'many')[0]:.0f} s")
+    frames = there_and_back(load_clip(video, 1280, 720), _VIDEO_FRAMES)
+    movie = write_video(folder / "720p.mp4", frames, preset="veryfast")
+    row("A minute of 720p H.264 to CSV", f"{_VIDEO_FRAMES / analyze(movie)[0]:.0f} FPS")
+    row("The same with `--overlay`", f"{_VIDEO_FRAMES / analyze(movie, '--overlay')[0]:.0f} FPS")
+
+
+def library(video: Path | None, fer: Path | None, folder: Path) -> None:
+    clip = load_clip(video, 640, 480)
+    with Analyzer("cpu", threads=1) as analyzer:
+        frame = time_stream(analyzer, clip)
+        photo = time_call(lambda: analyzer.analyze(clip[0]))
+        row("Tracked 640×480 frame: parts, expression and `label_map`", f"{frame:.1f} ms")
+        row("640×480 photo, search for small faces included", f"{photo:.1f} ms")
+        if fer:
+            peer = time_fer(fer, clip, folder)
+            row(
+                "`fer`, expression only",
+                f"{peer:.1f} ms: {peer / frame:.1f}× the frame, {peer / photo:.1f}× the photo",
+            )
+        trunk = time_resnet_trunk(folder)
+        row("ResNet-18 trunk at 512²", f"{trunk:.0f} ms: {trunk / frame:.1f}× the frame")
+        for columns, rows in ((4, 2), (5, 4)):
+            crowd = [mosaic(image, columns, rows) for image in clip]
+            if len(analyzer.analyze(crowd[0])) != columns * rows:
+                raise SystemExit("the clip must show one face")
+            many = time_stream(analyzer, crowd, frames=90)
+            row(f"{columns * rows} tracked faces", f"{many:.0f} ms: {many / frame:.1f}× one")
+        small = time_stream(analyzer, clip, "overlay")
+        large = time_stream(analyzer, load_clip(video, 1920, 1080), "overlay")
+        row(
+            "1080p frame, overlay drawn",
+            f"{large:.1f} ms: {large / small:.2f}× the same at 640×480",
+        )
+    for name, other in (("parts", "expression"), ("expression", "parts")):
+        with Analyzer("cpu", threads=1, parts=name == "parts", expression=name != "parts") as alone:
+            output = "labels" if name == "parts" else "nothing"
+            row(f"Tracked frame with `{other}=False`", f"{time_stream(alone, clip, output):.1f} ms")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "video", type=Path, nargs="?", help="a clip of one face; by default, the sample"
+    )
+    parser.add_argument("--fer", type=Path, metavar="PYTHON", help="the Python of fer's venv")
+    parser.add_argument("--only", choices=("commands", "library"))
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        if options.only != "library":
+            print("\n| Command, two cores | Result |\n| --- | --- |")
+            with cores(2):
+                commands(options.video, Path(folder))
+        if options.only != "commands":
+            print("\n| Library, one core | Result |\n| --- | --- |")
+            with cores(1):
+                library(options.video, options.fer, Path(folder))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,250 @@
+import json
+import resource
+import shutil
+import subprocess
+import sys
+import time
+
+import av
+import numpy as np
+import psutil
+import pytest
+from facepeak.app.cli import main
+from facepeak.app.tables import csv_text
+from PIL import Image
+from pyarrow import parquet
+
+import facepeak
+from benchmarks.clips import write_video
+from facepeak.models import SAMPLE_PHOTO
+
+from .support import ASTRONAUT, HOPPER, head, read_csv, scene
+
+FIXED_COLUMNS = (
+    "frame,time,track_id,x0,y0,x1,y1,score,expression,angry,disgust,fear,happy,sad,surprise,neutral"
+)
+COMMAND = [sys.executable, "-m", "facepeak.app", "analyze"]
+
+
+def analyze(*arguments):
+    return main(["analyze", "--backend", "cpu", *map(str, arguments)])
+
+
+def files(folder):
+    return sorted(
+        path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()
+    )
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 90
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return result
+
+
+def footage(count):
+    face = head("astronaut", 130)
+    return (
+        scene(*[(face, 100 + index % 50, 60)] * (index >= 5), size=(322, 240))
+        for index in range(count)
+    )
+
+
+@pytest.fixture(scope="module")
+def clip(tmp_path_factory):
+    return write_video(tmp_path_factory.mktemp("media") / "clip.mkv", footage(30))
+
+
+@pytest.fixture(scope="module")
+def long_clip(tmp_path_factory):
+    return write_video(
+        tmp_path_factory.mktemp("media") / "long.mkv", footage(400), preset="ultrafast"
+    )
+
+
+def test_a_photo_gives_a_table_an_overlay_and_labels(tmp_path, analyzer):
+    assert analyze(SAMPLE_PHOTO, "--out", tmp_path, "--overlay", "--labels", "--fine") == 0
+    assert (tmp_path / "sample.jpg.csv").read_text().startswith(FIXED_COLUMNS + ",")
+    (row,) = read_csv(tmp_path / "sample.jpg.csv")
+    assert (row["frame"], row["track_id"], row["expression"]) == ("0", "", "happy")
+    expected = facepeak.label_map(ASTRONAUT.shape, analyzer.analyze(ASTRONAUT), fine=True)
+    assert (np.asarray(Image.open(tmp_path / "sample.jpg.labels.png")) == expected).all()
+    assert (
+        abs(
+            facepeak.read_image(tmp_path / "sample.jpg.overlay.jpg")[130, 200]
+            - ASTRONAUT[130, 200].astype(int)
+        ).max()
+        > 20
+    )
+
+
+def test_every_frame_has_a_row_in_every_format(tmp_path, clip):
+    for kind in ("csv", "jsonl", "parquet"):
+        assert analyze(clip, "--out", tmp_path, "--format", kind, "--summary") == 0
+    rows = read_csv(tmp_path / "clip.mkv.csv")
+    assert [int(row["frame"]) for row in rows] == list(range(30))
+    assert [name for name, value in rows[1].items() if value] == ["frame", "time"]
+    assert rows[-1]["track_id"] == "1"
+    lines = [json.loads(line) for line in (tmp_path / "clip.mkv.jsonl").read_text().splitlines()]
+    assert lines == parquet.read_table(tmp_path / "clip.mkv.parquet").to_pylist()
+    assert lines[-1]["happy"] == float(rows[-1]["happy"])
+    (person,) = read_csv(tmp_path / "clip.mkv.people" / "summary.csv")
+    assert int(person["frames"]) == sum(row["track_id"] == "1" for row in rows)
+    assert (tmp_path / "clip.mkv.people" / "person-1.png").exists()
+
+
+def test_frames_can_be_selected(tmp_path, clip):
+    assert (
+        analyze(clip, "--out", tmp_path, "--start", 0.2, "--end", 0.8, "--fps", 5, "--labels") == 0
+    )
+    assert [row["frame"] for row in read_csv(tmp_path / "clip.mkv.csv")] == ["6", "12", "18"]
+    assert files(tmp_path / "clip.mkv.labels") == ["000006.png", "000012.png", "000018.png"]
+
+
+@pytest.mark.parametrize(("name", "sound"), [("a.mp4", "aac"), ("a.mkv", "flac")])
+def test_the_overlay_video_keeps_sound_and_timing(tmp_path, name, sound):
+    ticks = [0, 1, 2, 9, 10, 29]
+    with av.open(str(tmp_path / name), "w") as source:
+        video, audio = (
+            source.add_stream("libx264", rate=30),
+            source.add_stream(sound, rate=16_000, layout="mono"),
+        )
+        video.width, video.height, video.pix_fmt = 321, 239, "yuv444p"
+        for tick, image in zip(ticks, footage(6), strict=True):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image[:239, :321]), "rgb24")
+            frame.pts = tick
+            source.mux(video.encode(frame))
+        tone = av.AudioFrame.from_ndarray(
+            np.sin(np.arange(16_000, dtype="f")[None] / 6) / 2, "flt", "mono"
+        )
+        tone.sample_rate, tone.pts = 16_000, 0
+        source.mux([*video.encode(None), *audio.encode(tone), *audio.encode(None)])
+    assert analyze(tmp_path / name, "--out", tmp_path, "--overlay") == 0
+    result = tmp_path / f"{name}.overlay.mp4"
+    assert [f.time for f in facepeak.frames(result)] == pytest.approx(
+        np.array(ticks) / 30, abs=0.002
+    )
+    with av.open(str(result)) as written:
+        assert written.streams.video[0].codec_context.name == "h264"
+        samples = np.concatenate([frame.to_ndarray()[0] for frame in written.decode(audio=0)])
+        assert len(samples) / written.streams.audio[0].rate == pytest.approx(1, abs=0.1)
+    assert samples.std() == pytest.approx(0.35, abs=0.05)
+
+
+def test_folders_are_mirrored_and_bad_files_do_not_stop_the_rest(tmp_path, capsys):
+    (tmp_path / "in" / "día").mkdir(parents=True)
+    for name in ("día/顔.JPG", "._hidden.jpg", "notes.txt"):
+        shutil.copy(SAMPLE_PHOTO, tmp_path / "in" / name)
+    (tmp_path / "in" / "broken.mp4").write_bytes(b"nothing" * 50)
+    assert analyze(tmp_path / "in", tmp_path / "absent.jpg", "--out", tmp_path / "out") == 1
+    assert files(tmp_path / "out") == ["día/顔.JPG.csv", "día/顔.JPG.meta.json"]
+    errors = capsys.readouterr().err
+    assert "broken.mp4: damaged" in errors and "absent.jpg: no such file" in errors
+
+
+def test_inputs_of_one_name_never_share_an_output_even_across_runs(tmp_path):
+    sources = [tmp_path / folder / "face.png" for folder in "abc"]
+    for source, image in zip(sources, (ASTRONAUT, HOPPER, scene()), strict=True):
+        source.parent.mkdir()
+        Image.fromarray(image).save(source)
+    for batch in (sources[:2], sources[2:], sources[::-1]):
+        assert analyze(*batch, "--out", tmp_path / "out") == 0
+    tables = [name for name in files(tmp_path / "out") if name.endswith(".csv")]
+    assert tables == ["b/face.png.csv", "c/face.png.csv", "face.png.csv"]
+    assert len({read_csv(tmp_path / "out" / name)[0]["x0"] for name in tables}) == 3
+
+
+def test_inputs_are_never_overwritten_and_outputs_never_analysed(tmp_path):
+    for name in ("a.jpg", "a.jpg.overlay.jpg", "b.jpg"):
+        shutil.copy(SAMPLE_PHOTO, tmp_path / name)
+    assert analyze(tmp_path, "--out", tmp_path, "--overlay") == 0
+    before = files(tmp_path)
+    assert analyze(tmp_path, "--out", tmp_path, "--overlay") == 0
+    assert files(tmp_path) == before
+    assert (tmp_path / "a.jpg.overlay.jpg").read_bytes() == SAMPLE_PHOTO.read_bytes()
+
+
+def test_work_is_redone_only_when_something_has_changed(tmp_path, capsys):
+    photo = shutil.copy(SAMPLE_PHOTO, tmp_path)
+
+    def works(*options):
+        assert analyze(photo, "--out", tmp_path / "out", *options) == 0
+        return "1 analysed" in capsys.readouterr().err
+
+    assert [works(), works(), works("--force"), works("--min-face", 30), works()] == [1, 0, 1, 1, 1]
+    (tmp_path / "out" / "sample.jpg.csv").unlink()
+    assert works()
+    Image.fromarray(HOPPER).save(photo)
+    assert works()
+
+
+def test_a_truncated_video_keeps_its_rows_and_is_marked(tmp_path, long_clip, capsys):
+    (tmp_path / "cut.mkv").write_bytes(long_clip.read_bytes()[: long_clip.stat().st_size // 5])
+    for _ in range(2):
+        assert analyze(tmp_path / "cut.mkv", "--out", tmp_path) == 1
+        assert "incomplete" in capsys.readouterr().err
+    record = json.loads((tmp_path / "cut.mkv.meta.json").read_text())
+    assert record["complete"] is False
+    assert record["frames"] == len(read_csv(tmp_path / "cut.mkv.csv")) > 10
+
+
+def test_a_kill_leaves_nothing_that_looks_finished(tmp_path, long_clip):
+    with subprocess.Popen([*COMMAND, long_clip, "--out", tmp_path]) as process:
+        wait_for(lambda: any(path.stat().st_size for path in tmp_path.glob(".*/.csv")))
+        process.kill()
+    assert all(name.startswith(".") for name in files(tmp_path))
+    assert analyze(long_clip, "--out", tmp_path, "--fps", 2) == 0
+    assert files(tmp_path) == ["long.mkv.csv", "long.mkv.meta.json"]
+
+
+@pytest.mark.parametrize("options", [[], ["--overlay"], ["--format", "parquet"]])
+def test_a_full_disk_is_named_and_leaves_nothing(tmp_path, clip, options):
+    result = subprocess.run(
+        [*COMMAND, clip, "--out", tmp_path, *options],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)),
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 1 and "clip.mkv: can't write" in result.stderr
+    assert "Traceback" not in result.stderr and files(tmp_path) == []
+
+
+def test_processes_and_a_ray_cluster_with_a_killed_worker_match_one_process(
+    tmp_path, long_clip, clip
+):
+    inputs = [long_clip, clip, SAMPLE_PHOTO]
+    assert analyze(*inputs, "--out", tmp_path / "one", "--jobs", 1) == 0
+    subprocess.run([*COMMAND, *inputs, "--out", tmp_path / "jobs", "--jobs", "2"], check=True)
+
+    def writer_of_long_clip():
+        for child in psutil.Process(process.pid).children(recursive=True):
+            try:
+                if any(file.path == str(long_clip) for file in child.open_files()):
+                    return child
+            except psutil.Error:
+                continue
+
+    with subprocess.Popen(
+        [*COMMAND, *inputs, "--out", tmp_path / "ray", "--ray", "local"]
+    ) as process:
+        wait_for(writer_of_long_clip).kill()
+    assert process.returncode == 0
+    for other in ("jobs", "ray"):
+        assert files(tmp_path / other) == files(tmp_path / "one")
+        for name in files(tmp_path / "one"):
+            assert (tmp_path / other / name).read_bytes() == (tmp_path / "one" / name).read_bytes()
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [[], ["a", "--out", "b", "--fps", "0"], ["a", "--out", "b", "--start", "2", "--end", "1"]],
+)
+def test_wrong_usage_exits_with_2(arguments):
+    with pytest.raises(SystemExit, match="2"):
+        analyze(*arguments)
+
+
+def test_a_class_name_stays_text_in_a_spreadsheet():
+    assert csv_text([["=1+1", 'a,"b"', -1.5, True]]) == '\'=1+1,"a,""b""",-1.5,1\n'

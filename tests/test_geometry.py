@@ -1,0 +1,64 @@
+import cmath
+from itertools import pairwise
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from facepeak import FINE_PARTS, PartMap, label_map
+from facepeak.alignment import align
+from facepeak.backends.base import MAX_SIZE, SIZE_STEP
+from facepeak.detection import _windows
+from facepeak.geometry import Square, crop, overlap
+
+angles = st.floats(-3.1, 3.1)
+centres = st.builds(complex, st.floats(250, 350), st.floats(250, 350))
+squares = st.builds(Square, centres, st.builds(cmath.rect, st.floats(40, 340), angles))
+
+
+@given(squares)
+def test_a_crop_samples_where_its_matrix_says(square):
+    ramp = np.dstack(np.mgrid[:600, :600][::-1]).astype(np.float32)
+    columns, rows = np.mgrid[:32, :32][::-1]
+    expected = np.dstack([columns, rows, np.ones_like(rows)]) @ square.matrix(32).T
+    assert abs(crop(ramp, square, 32) - expected).max() < 0.3
+
+
+def test_shrinking_averages_fine_stripes_away():
+    stripes = np.zeros((1500, 1500, 3), np.uint8)
+    stripes[:, ::2] = 255
+    assert crop(stripes, Square(750 + 750j, 1111 + 90j), 96).std() < 2
+
+
+@given(squares)
+def test_labels_return_to_their_place_with_smooth_edges(square):
+    rows, columns = np.mgrid[:96, :96] + 0.5
+    disc = (np.hypot(columns - 60, rows - 48) < 30).astype(np.uint8)
+    labels = label_map((600, 600), [SimpleNamespace(parts=PartMap(disc, square, FINE_PARTS))])
+    rows, columns = np.mgrid[:600, :600] + 0.5
+    beyond = abs(columns + 1j * rows - square.centre - square.side / 8) - square.size * 30 / 96
+    assert labels.any()
+    assert (abs(beyond[labels.astype(bool) != (beyond < 0)]) < 0.7 + 0.5 * square.size / 96).all()
+
+
+@given(centres, st.floats(0.2, 9), angles)
+def test_alignment_moves_with_the_face(shift, zoom, angle):
+    points, turn = (-30, 30, 2 + 64j), cmath.rect(zoom, angle)
+    before, after = align(*points), align(*(shift + turn * point for point in points))
+    assert after.centre == pytest.approx(shift + turn * before.centre)
+    assert after.side == pytest.approx(turn * before.side)
+
+
+@given(st.integers(1, 9000))
+def test_detector_windows_cover_a_level_and_overlap(length):
+    starts, size = _windows(length)
+    assert size % SIZE_STEP == 0 and size <= MAX_SIZE
+    assert starts[0] == 0 and starts[-1] < length <= starts[-1] + size
+    assert all(first + size - second >= 64 for first, second in pairwise(starts))
+
+
+def test_overlap_is_a_share_of_the_smaller_box():
+    assert overlap((0, 0, 10, 10), (8, 0, 12, 4)) == 0.5
+    assert overlap((0, 0, 10, 10), (20, 20, 30, 30)) == 0

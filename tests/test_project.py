@@ -1,0 +1,93 @@
+"""The layout's rules, the docs' examples, and the installed wheel."""
+
+import ast
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from facepeak.app.bench import sample_clip
+
+from benchmarks.clips import write_video
+from facepeak.models import ASSETS, SAMPLE_PHOTO
+
+from .support import ROOT, need, read_csv
+
+FORBIDDEN = {
+    "runtime": {"app", "train", "export", "torch", "gradio"},
+    "app": {"train", "export", "torch"},
+    "train": {"app", "export", "gradio"},
+    "export": {"app", "gradio"},
+}
+PAGES = [ROOT / "README.md", ROOT / "assets" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("folder", FORBIDDEN)
+def test_imports_run_one_way(folder):
+    for path in (ROOT / folder).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                names = [
+                    f"{getattr(node, 'module', None) or ''}.{alias.name}".strip(".")
+                    for alias in node.names
+                ]
+                tops = {name.removeprefix("facepeak.").split(".")[0] for name in names}
+                assert not tops & FORBIDDEN[folder], f"{path}:{node.lineno}"
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/usage.md"])
+def test_the_python_examples_run(page, tmp_path):
+    shutil.copy(SAMPLE_PHOTO, tmp_path / "photo.jpg")
+    write_video(tmp_path / "talk.mp4", sample_clip(320, 240, 5))
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+    offline = [example for example in examples if "gradio_client" not in example]
+    assert b"happy" in subprocess.check_output(
+        [sys.executable, "-c", "\n".join(offline)], cwd=tmp_path
+    )
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!https:)([^)#]+)", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_the_shipped_graphs_stay_small():
+    assert sum(path.stat().st_size for path in ASSETS.glob("*.onnx")) < 20e6
+
+
+def test_bench_prints_each_stage():
+    output = subprocess.check_output(
+        [sys.executable, "-m", "app", "bench", "--backend", "cpu"], cwd=ROOT, text=True
+    )
+    times = dict(re.findall(r"^ *(\w.*?) +(\d+\.\d+) ms", output, re.MULTILINE))
+    assert 0 < float(times["parts and expression"]) < float(times["tracked frame"])
+
+
+def test_the_wheel_works_alone_and_offline(tmp_path):
+    python = need(os.environ.get("FACEPEAK_INSTALLED_PYTHON"), "FACEPEAK_INSTALLED_PYTHON")
+    (tmp_path / "app.py").write_text("raise SystemExit('a user\\'s own app.py was imported')")
+    program = """import importlib.util, os, sys
+assert not any(map(importlib.util.find_spec, ("torch", "train", "export")))
+sys.addaudithook(lambda event, _: event.startswith("socket.") and os._exit(9))
+from facepeak.app.cli import main
+from facepeak.export import cli
+from facepeak.models import SAMPLE_PHOTO
+assert "site-packages" in SAMPLE_PHOTO.parts
+assert SAMPLE_PHOTO.with_name("mediapipe").joinpath("LICENSE").exists()
+assert main(["analyze", str(SAMPLE_PHOTO), "--out", "out", "--overlay"]) == 0
+assert os.environ["ORT_DISABLE_TELEMETRY"] == "1" and "gradio" not in sys.modules
+"""
+    # Where the system allows it, also without any network for native code.
+    isolate = ["unshare", "--map-root-user", "--net"]
+    can_isolate = shutil.which("unshare") and not subprocess.run([*isolate, "true"]).returncode
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("ORT_")}
+    subprocess.run(
+        [*(isolate if can_isolate else ()), python, "-c", program],
+        cwd=tmp_path,
+        env=environment,
+        check=True,
+    )
+    assert read_csv(tmp_path / "out" / "sample.jpg.csv")[0]["expression"] == "happy"

@@ -1,0 +1,126 @@
+from unittest.mock import patch
+
+import cv2
+import numpy as np
+import pytest
+
+from facepeak import FINE_PARTS, PartMap
+from facepeak.finder import Finder
+from facepeak.geometry import Square
+from facepeak.reader import Reading
+from facepeak.smoothing import Smoother
+
+from .support import centre, head, scene
+
+ANNA, GRACE = head("astronaut", 130), head("hopper", 130)
+BOARD = np.full((150, 150, 3), 40, np.uint8)
+
+
+def play(analyzer, picture_at, seconds, fps=30):
+    stream = analyzer.stream()
+    return [
+        stream.update(picture_at(index / fps), index / fps) for index in range(round(seconds * fps))
+    ]
+
+
+def ids(results):
+    return {face.track_id for faces in results for face in faces}
+
+
+def test_a_moving_face_keeps_its_id_and_is_seldom_searched_for(tracker):
+    with patch.object(Finder, "search", autospec=True, side_effect=Finder.search) as search:
+        results = play(tracker, lambda t: scene((ANNA, 20 + 150 * t, 60)), 2)
+    assert all(len(faces) == 1 for faces in results) and ids(results) == {1}
+    assert centre(results[-1][0]).real == pytest.approx(20 + 150 * 59 / 30 + 65, abs=5)
+    assert search.call_count <= 6
+
+
+@pytest.mark.parametrize("size", [260, 76])
+def test_a_newcomer_is_found_within_half_a_second(tracker, size):
+    newcomer = (head("hopper", size), 900, 100)
+    results = play(
+        tracker, lambda t: scene((ANNA, 100, 90), *[newcomer] * (t > 0.05), size=(1280, 720)), 0.55
+    )
+    assert len(results[0]) == 1 and len(results[-1]) == 2
+
+
+@pytest.mark.parametrize(
+    "board_at",
+    [
+        lambda t: 150 if 0.5 < t < 1.5 else 999,
+        lambda t: min(150, 600 * t - 200) + 500 * max(0, t - 1.6),
+    ],
+)
+def test_an_id_survives_a_second_behind_something(tracker, board_at):
+    results = play(tracker, lambda t: scene((ANNA, 160 + 3 * t, 60), (BOARD, board_at(t), 50)), 2.4)
+    assert results[30] == [] and results[-1] and ids(results) == {1}
+
+
+def test_ids_survive_a_crossing(tracker):
+    results = play(
+        tracker, lambda t: scene((ANNA, 20 + 100 * t, 60), (GRACE, 320 - 100 * t, 70)), 3
+    )
+    first, last = (
+        [f.track_id for f in sorted(results[i], key=lambda f: centre(f).real)] for i in (0, -1)
+    )
+    assert first == last[::-1] and ids(results) == {1, 2}
+
+
+@pytest.mark.parametrize(("wall", "gap"), [(110, 0), (200, 0), (110, 0.6)])
+def test_another_person_in_the_same_place_gets_a_new_id(tracker, wall, gap):
+    def picture_at(t):
+        return (
+            scene((ANNA, 160, 60))
+            if t < 0.5
+            else scene(*[(GRACE, 160, 60)] * (t >= 0.5 + gap), grey=wall)
+        )
+
+    results = play(tracker, picture_at, 1.1 + gap)
+    assert ids(results[:15]) == {1} and ids(results[15:]) == {2}
+
+
+def test_an_id_survives_a_change_of_size_and_of_light(tracker):
+    image = scene((ANNA, 160, 60))
+    stages = [image, cv2.resize(image, None, fx=2, fy=2), (image * 0.6).astype(np.uint8)]
+    results = play(tracker, lambda t: stages[int(t * 3)], 1)
+    assert all(results) and ids(results) == {1}
+
+
+def test_streams_are_separate_and_take_any_finite_time(tracker):
+    first, second = tracker.stream(), tracker.stream()
+    for time in (5, 5, 2, 1e6):
+        assert [f.track_id for f in first.update(scene((ANNA, 20, 60)), time)] == [1]
+        assert [f.track_id for f in second.update(scene((GRACE, 300, 60)))] == [1]
+    with pytest.raises(ValueError, match="seconds"):
+        first.update(scene(), float("nan"))
+
+
+def shown_tops(happy_at, seconds, fps):
+    smoother, tops = Smoother(), []
+    for index in range(round(seconds * fps)):
+        happy = happy_at(index / fps)
+        raw = Reading(Square(0, 1), {"neutral": 1 - happy, "happy": happy}, None)
+        shown = smoother.reading(raw, 1 / fps).probabilities
+        assert sum(shown.values()) == pytest.approx(1)
+        tops.append(max(shown, key=shown.get))
+    return tops
+
+
+@pytest.mark.parametrize("fps", [10, 30, 120])
+def test_a_real_change_shows_within_300_ms_at_any_frame_rate(fps):
+    tops = shown_tops(lambda t: 0.1 if t < 1 else 0.65, 2, fps)
+    assert 1.1 <= tops.index("happy") / fps <= 1.3 and tops[-1] == "happy"
+
+
+def test_a_blink_and_a_near_tie_change_nothing():
+    assert set(shown_tops(lambda t: 0.95 if 1 <= t < 1.15 else 0.1, 2, 30)) == {"neutral"}
+    assert set(shown_tops(lambda t: 0.49 + 0.1 * np.sin(15 * t), 5, 30)) == {"neutral"}
+
+
+def test_a_pixel_ignores_one_odd_frame_and_follows_a_lasting_change():
+    smoother = Smoother()
+    maps = [
+        PartMap(np.full((4, 4), n, np.uint8), Square(0, 1), FINE_PARTS) for n in (1, 2, 1, 2, 2, 2)
+    ]
+    shown = [smoother.reading(Reading(Square(0, 1), {}, parts), 1 / 30).parts for parts in maps]
+    assert [parts.labels[0, 0] for parts in shown] == [1, 1, 1, 1, 2, 2]

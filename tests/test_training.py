@@ -1,0 +1,194 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from facepeak.export.parity import ParityError
+from facepeak.export.torch_graph import check_against_torch, export_nets
+from facepeak.train import cli, loop
+from facepeak.train.evaluate import evaluate
+from facepeak.train.expression import ExpressionTask
+from facepeak.train.settings import Settings
+from facepeak.train.weights import load_net
+from safetensors.torch import load_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import facepeak
+from facepeak import Analyzer, InputError
+from facepeak.models import ASSETS, TRAINED_NETS
+
+from . import trees
+from .support import ASTRONAUT, HOPPER
+
+QUICK = ["--steps", "3", "--batch", "4"]
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    root = tmp_path_factory.mktemp("data")
+    trees.own_masks(root / "masked", count=24)
+    trees.own_sequences(root / "acted")
+    trees.ferplus(root / "fer")
+    trees.lfw(root / "lfw")
+    return root
+
+
+@pytest.fixture
+def train(monkeypatch):
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["train", *map(str, arguments)])
+        assert cli.main() == 0
+
+    return run
+
+
+@pytest.mark.parametrize("task", TRAINED_NETS)
+def test_the_shipped_graphs_come_from_the_shipped_weights(task):
+    net, spec = load_net(ASSETS / f"{task}.safetensors")
+    check_against_torch(ASSETS / f"{task}.onnx", net, spec.info)
+    with torch.no_grad():
+        next(net.parameters()).neg_()
+    with pytest.raises(ParityError):
+        check_against_torch(ASSETS / f"{task}.onnx", net, spec.info)
+    assert "non-commercial" in spec.info.licence
+
+
+def test_fine_tuning_learns_a_users_own_classes(train, tmp_path):
+    trees.own_masks(tmp_path / "masked", classes=("wall", "head", "band"))
+    trees.own_sequences(tmp_path / "acted", expressions=("glad", "stern"))
+    for task, folder in zip(TRAINED_NETS, ("masked", "acted"), strict=True):
+        train(
+            task,
+            "--data",
+            tmp_path / folder,
+            "--out",
+            tmp_path / "run",
+            "--init",
+            "shipped",
+            "--steps",
+            25,
+            "--batch",
+            8,
+            "--size",
+            96,
+        )
+    export_nets(tmp_path / "run", tmp_path / "models")
+    with Analyzer("cpu", models=tmp_path / "models") as analyzer:
+        assert [analyzer.analyze(image)[0].expression for image in (ASTRONAUT, HOPPER)] == [
+            "glad",
+            "stern",
+        ]
+        assert analyzer.part_classes == ("wall", "head", "band")
+        assert (
+            facepeak.draw(ASTRONAUT, analyzer.analyze(ASTRONAUT), captions=False) != ASTRONAUT
+        ).any()
+    report = evaluate([tmp_path / "masked"], tmp_path / "models", "cpu", "test", webcam=False)
+    assert report["masked"]["clean"]["fine f1/head"] > 60
+    curves = EventAccumulator(str(tmp_path / "run" / "curves" / "parts")).Reload()
+    assert curves.Scalars("loss/cal")[-1].step == 25
+
+
+def test_the_papers_nets_train_export_and_run(train, data, tmp_path):
+    common = ["--arch", "paper", "--data", data, "--out", tmp_path, *QUICK]
+    train("parts", *common, "--hidden", 8, "--cal", "pixels", "--class-weight", "eyes=0.8")
+    train(
+        "expression",
+        *common,
+        "--pair-layers",
+        "inception4a",
+        "fc2",
+        "--peaks",
+        "mined",
+        "--fold",
+        0,
+        "--folds",
+        2,
+        "--validations",
+        1,
+    )
+    assert {"acted weak", "acted peak", "acted combined", "acted sequence"} < set(
+        json.loads((tmp_path / "expression-history.json").read_text())[-1]
+    )
+    export_nets(tmp_path, None)
+    with Analyzer("cpu", models=tmp_path) as analyzer:
+        faces = analyzer.analyze(ASTRONAUT)
+    assert tuple(faces[0].probabilities) == facepeak.EXPRESSIONS[:6]
+    assert facepeak.label_map(ASTRONAUT.shape, faces).max() in range(1, 8)
+
+
+@pytest.mark.parametrize("task", TRAINED_NETS)
+def test_a_teacher_brings_in_unlabelled_photos(train, data, tmp_path, task):
+    train(
+        task, "--data", data, "--out", tmp_path, *QUICK, "--no-pretrained", "--teacher", "shipped"
+    )
+    assert "LFW" in load_net(tmp_path / f"{task}.safetensors")[1].info.training_data
+
+
+def test_a_killed_run_resumes_to_the_same_weights(data, tmp_path, monkeypatch):
+    class Killed(ExpressionTask):
+        steps = 0
+
+        def losses(self, forward):
+            self.steps += 1
+            if self.steps == 3:
+                raise KeyboardInterrupt
+            return super().losses(forward)
+
+    monkeypatch.setattr(loop, "_CHECKPOINT_SECONDS", -1)
+    whole = Settings("expression", (data,), tmp_path / "whole", steps=4, batch=8, pretrained=False)
+    resumed = replace(whole, out=tmp_path / "resumed")
+    loop.fit(ExpressionTask, whole)
+    with pytest.raises(KeyboardInterrupt):
+        loop.fit(Killed, resumed)
+    loop.fit(Killed, resumed)  # with only two steps left, it isn't killed again
+    first, second = (load_file(run.out / "expression.safetensors") for run in (whole, resumed))
+    assert all(torch.equal(first[name], second[name]) for name in first)
+    with pytest.raises(InputError, match="seed was 0"):
+        loop.fit(ExpressionTask, replace(resumed, seed=1))
+
+
+@pytest.mark.parametrize("task", TRAINED_NETS)
+def test_torchrun_with_two_processes(data, tmp_path, task):
+    launch = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--rdzv-backend=c10d",
+        "--rdzv-endpoint=127.0.0.1:0",
+        "--local-addr=127.0.0.1",
+    ]
+    options = ["--data", data, "--out", tmp_path, *QUICK, "--no-pretrained", "--size", "64"]
+    subprocess.run([*launch, "-m", "facepeak.train", task, *options], check=True, timeout=200)
+    assert json.loads((tmp_path / f"{task}-history.json").read_text())[-1]["step"] == 3
+
+
+def test_an_experiment_writes_its_table_and_plots(train, data, tmp_path):
+    train(
+        "experiment",
+        "cal-paper",
+        "--data",
+        data,
+        "--out",
+        tmp_path,
+        *QUICK,
+        "--hidden",
+        4,
+        "--arms",
+        "plain",
+        "eyes-0.6",
+    )
+    assert "| eyes-0.6 |" in (tmp_path / "cal-paper.md").read_text()
+    assert len(list(tmp_path.glob("*.png"))) == 4
+
+
+def test_evaluation_counts_a_missed_face_as_wrong(tmp_path):
+    for subject, image in (("found", ASTRONAUT), ("missed", np.zeros_like(ASTRONAUT))):
+        trees.put(tmp_path / "smiling" / f"{subject}.jpg", image)
+    trees.put(tmp_path / "neutral" / "missed.jpg", np.zeros_like(ASTRONAUT))
+    report = evaluate([tmp_path], None, "cpu", "test", webcam=True)["London"]
+    assert (report["clean"]["recall/happy"], report["clean"]["recall/neutral"]) == (50, 0)
+    assert report["dim"]["recall/happy"] == 50

@@ -1,0 +1,104 @@
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from unittest.mock import Mock
+
+import numpy as np
+import pytest
+from facepeak.app import sources
+from facepeak.app.bench import sample_clip, there_and_back
+from PIL import ImageGrab
+
+from benchmarks.clips import write_video
+from facepeak import Frame, InputError
+
+from .support import need, scene
+
+COMMAND = [sys.executable, "-m", "facepeak.app", "camera"]
+
+
+@pytest.fixture(scope="module")
+def display():
+    command = [need(shutil.which("Xvfb"), "Xvfb"), "-displayfd", "1", "-screen", "0", "320x240x24"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        yield os.environ | {
+            "DISPLAY": f":{server.stdout.readline().strip()}",
+            "SDL_VIDEODRIVER": "x11",
+        }
+        server.terminate()
+
+
+def clip(folder, frames):
+    return write_video(
+        folder / "clip.ts", there_and_back(sample_clip(320, 240, 20), frames), preset="ultrafast"
+    )
+
+
+@pytest.mark.parametrize("how", ["interrupt", "escape"])
+def test_the_window_shows_the_overlay_and_ends_cleanly(display, tmp_path, how):
+    xdotool = need(shutil.which("xdotool"), "xdotool")
+    with subprocess.Popen(
+        [*COMMAND, clip(tmp_path, 1200)], env=display, stderr=subprocess.PIPE
+    ) as process:
+        red = blue = 0
+        while not (red and blue > 0.9 * red):  # the cheek turns blue
+            assert process.poll() is None
+            time.sleep(0.1)
+            red, _, blue = np.asarray(ImageGrab.grab(xdisplay=display["DISPLAY"]))[105, 136, :3]
+        if how == "interrupt":
+            process.send_signal(signal.SIGINT)
+        else:
+            subprocess.run([xdotool, "mousemove", "99", "99", "key", "Escape"], env=display)
+        assert process.wait(10) == 0 and b"Traceback" not in process.stderr.read()
+
+
+def test_a_stream_plays_to_its_end(display, tmp_path):
+    clip(tmp_path, 30)
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    ) as server:
+        threading.Thread(target=server.serve_forever).start()
+        url = f"http://me:secret@127.0.0.1:{server.server_port}"
+        good, bad = (
+            subprocess.run(
+                [*COMMAND, f"{url}/{name}"], env=display, capture_output=True, text=True, timeout=60
+            )
+            for name in ("clip.ts", "absent.ts")
+        )
+        server.shutdown()
+    assert (good.returncode, bad.returncode) == (0, 1)
+    assert "absent.ts: can't open this stream" in bad.stderr and "secret" not in bad.stderr
+
+
+def test_a_missing_camera_is_named():
+    result = subprocess.run([*COMMAND, "97"], capture_output=True, text=True)
+    assert result.returncode == 1 and "error: camera 97: " in result.stderr
+
+
+@pytest.mark.parametrize(("frames", "cause"), [(0, "busy"), (2, "unplugged")])
+def test_a_busy_or_unplugged_camera_is_named(monkeypatch, frames, cause):
+    device = Mock(**{"read.side_effect": [(True, scene())] * frames + [(False, None)]})
+    monkeypatch.setattr(sources.os, "access", lambda *_: True)
+    monkeypatch.setattr(sources.cv2, "VideoCapture", lambda _: device)
+    with pytest.raises(InputError, match=cause):
+        list(sources.open_source("0"))
+    device.release.assert_called_once()
+
+
+def test_only_the_newest_frame_is_kept():
+    read = threading.Event()
+
+    def frames():
+        yield from (Frame(scene(), index, 0) for index in range(5))
+        read.set()
+
+    newest = sources.NewestFrame(frames())
+    read.wait(10)
+    assert newest.take(1).index == 4
+    assert newest.take(10) is None and newest.ended
