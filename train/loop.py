@@ -17,19 +17,14 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
-from facepeak import InputError
-from facepeak.storage import atomic
-
+from .checkpoint import read_checkpoint, write_checkpoint
+from .optimiser import make_optimiser, schedule
 from .settings import Settings
 from .task import Task, compiled, predict
 from .weights import save_net, start_from, weights_path
 
-CHECKPOINT_VERSION = 1
 _CHECKPOINT_SECONDS = 30
 _LOG_STEPS = 25
-_WARM_UP = 0.03
-_CAL_HEAD_RATE = 25_000
-_TRUNK_LR_SHARE = {"small": 0.6, "teacher": 0.25}
 
 
 def training_device() -> torch.device:
@@ -51,7 +46,7 @@ def fit(
     device = training_device()
     together = distributed.is_initialized()
     rank, processes = (distributed.get_rank(), distributed.get_world_size()) if together else (0, 1)
-    saved = _read_checkpoint(settings)
+    saved = read_checkpoint(settings)
     task = make_task(replace(settings, batch=math.ceil(settings.batch / processes)), device)
 
     torch.manual_seed(settings.seed)
@@ -60,7 +55,7 @@ def fit(
         start_from(net, task.spec, weights_path(settings.init, settings.task))
     net.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     average = copy.deepcopy(net).eval()
-    optimiser = _optimiser(net, settings)
+    optimiser = make_optimiser(net, settings)
     stateful: dict[str, Any] = {"net": net, "average": average, "optimiser": optimiser}
     step, seconds, history = 0, 0.0, []
     if saved:
@@ -89,14 +84,14 @@ def fit(
     )
     total = None if settings.minutes else settings.steps
     bar = tqdm(desc=settings.task, total=total, initial=step, disable=bool(rank), mininterval=2)
-    last_saved = seconds
+    last_saved, first_step = seconds, step + 1
     done = progress()
     while done < 1:
         began = time.monotonic()
         # Seeded by step, so that a resumed run draws the batches that it would have drawn.
         torch.manual_seed(hash((settings.seed, step, rank)) % 2**63)
         for group in optimiser.param_groups:
-            group["lr"] = group["peak_lr"] * _schedule(done, settings)
+            group["lr"] = group["peak_lr"] * schedule(done, settings)
         losses = task.losses(forward)
         optimiser.zero_grad()
         torch.stack(list(losses.values())).sum().backward()
@@ -106,7 +101,7 @@ def fit(
         step += 1
         decay = 0.0 if settings.arch == "paper" else min(0.998, step / (step + 20))
         get_ema_multi_avg_fn(decay)(averaged, live, step)
-        seconds += time.monotonic() - began if bar.n > bar.initial else 0  # the first step compiles
+        seconds += time.monotonic() - began if step > first_step else 0  # the first step compiles
         before, done = done, progress()
         bar.update()
         if not curves:
@@ -134,9 +129,9 @@ def fit(
                 save_net(settings.out / f"step-{step}", average, task.spec, settings.recipe())
         if seconds - last_saved > _CHECKPOINT_SECONDS or done >= 1:
             state = {name: holder.state_dict() for name, holder in stateful.items()}
-            state |= {"version": CHECKPOINT_VERSION, "recipe": settings.recipe()}
-            with atomic(settings.out / f"{settings.task}-checkpoint.pt") as draft:
-                torch.save(state | {"step": step, "seconds": seconds, "history": history}, draft)
+            write_checkpoint(
+                settings, state | {"step": step, "seconds": seconds, "history": history}
+            )
             last_saved = seconds
     bar.close()
 
@@ -146,58 +141,3 @@ def fit(
         save_net(settings.out, average, task.spec, settings.recipe() | {"steps": step})
         (settings.out / f"{settings.task}-history.json").write_text(json.dumps(history, indent=1))
     return average, history
-
-
-def _read_checkpoint(settings: Settings) -> dict[str, Any] | None:
-    path = settings.out / f"{settings.task}-checkpoint.pt"
-    if not path.exists():
-        return None
-    try:
-        saved = torch.load(path, "cpu", weights_only=True)
-    except Exception as error:  # torch raises whatever its unpickler met
-        raise InputError(f"{path}: not a readable checkpoint ({error})") from error
-    if saved["version"] > CHECKPOINT_VERSION:
-        raise InputError(f"{path}: written by a newer facepeak; upgrade to open it")
-    asked = settings.recipe()
-    changed = [
-        f"{key} was {value}"
-        for key, value in saved["recipe"].items()
-        if key not in ("steps", "minutes") and asked[key] != value
-    ]
-    if changed:
-        raise InputError(
-            f"{path}: belongs to another run ({'; '.join(changed)}): choose a new --out"
-        )
-    return saved
-
-
-def _optimiser(net: nn.Module, settings: Settings) -> torch.optim.Optimizer:
-    if settings.arch == "paper" and settings.task == "expression":
-        return torch.optim.SGD(
-            [{"params": net.parameters(), "peak_lr": settings.lr}], momentum=0.9, weight_decay=2e-4
-        )
-    if settings.arch == "paper":
-        # An output weight serves one pixel of 10,000, and would hardly move at the common rate.
-        rates = {"trunk": 1, "hidden": 1, "head": _CAL_HEAD_RATE / settings.hidden}
-        return torch.optim.SGD(
-            {"params": net.get_submodule(name).parameters(), "peak_lr": rate * settings.lr}
-            for name, rate in rates.items()
-        )
-    groups: dict[tuple[bool, bool], list[nn.Parameter]] = {}
-    for name, parameter in net.named_parameters():
-        groups.setdefault((name.startswith("trunk."), parameter.ndim > 1), []).append(parameter)
-    return torch.optim.AdamW(
-        {
-            "params": parameters,
-            "peak_lr": settings.lr * (_TRUNK_LR_SHARE[settings.arch] if in_trunk else 1),
-            "weight_decay": 0.05 if decays else 0.0,
-        }
-        for (in_trunk, decays), parameters in groups.items()
-    )
-
-
-def _schedule(done: float, settings: Settings) -> float:
-    """A warm-up and a cosine; the CAL paper keeps its rate constant."""
-    if (settings.task, settings.arch) == ("parts", "paper"):
-        return 1.0
-    return min(1.0, 0.05 + done / _WARM_UP) * (1 + math.cos(math.pi * done)) / 2

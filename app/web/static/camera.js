@@ -21,7 +21,8 @@ class Camera {
       return this.onProblem("Browsers allow a camera only on localhost or over HTTPS.");
     }
     try {
-      const size = { width: { ideal: 1280 }, height: { ideal: 720 } };
+      // The browser's own scaler is several times faster than a canvas, should the camera be larger.
+      const size = { height: { ideal: 480 }, frameRate: { ideal: 30 } };
       const stream = await navigator.mediaDevices.getUserMedia({ video: size });
       if (attempt !== this.attempt) return stream.getTracks().forEach((track) => track.stop());
       this.video.srcObject = stream;

@@ -1,0 +1,45 @@
+"""A run's resumable state."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from facepeak import InputError
+from facepeak.storage import atomic
+
+from .settings import Settings
+
+CHECKPOINT_VERSION = 1
+
+
+def _path(settings: Settings) -> Path:
+    return settings.out / f"{settings.task}-checkpoint.pt"
+
+
+def write_checkpoint(settings: Settings, state: dict[str, Any]) -> None:
+    with atomic(_path(settings)) as draft:
+        torch.save(state | {"version": CHECKPOINT_VERSION, "recipe": settings.recipe()}, draft)
+
+
+def read_checkpoint(settings: Settings) -> dict[str, Any] | None:
+    path = _path(settings)
+    if not path.exists():
+        return None
+    try:
+        saved = torch.load(path, "cpu", weights_only=True)
+    except Exception as error:  # torch raises whatever its unpickler met
+        raise InputError(f"{path}: not a readable checkpoint ({error})") from error
+    if saved["version"] > CHECKPOINT_VERSION:
+        raise InputError(f"{path}: written by a newer facepeak; upgrade to open it")
+    asked = settings.recipe()
+    changed = [
+        f"{key} was {value}"
+        for key, value in saved["recipe"].items()
+        if key not in ("steps", "minutes") and asked[key] != value
+    ]
+    if changed:
+        raise InputError(
+            f"{path}: belongs to another run ({'; '.join(changed)}): choose a new --out"
+        )
+    return saved

@@ -1,0 +1,44 @@
+"""Each net's optimiser and learning-rate schedule."""
+
+import math
+
+import torch
+from torch import nn
+
+from .settings import Settings
+
+_WARM_UP = 0.03
+_CAL_HEAD_RATE = 25_000
+_TRUNK_LR_SHARE = {"small": 0.6, "teacher": 0.25}
+
+
+def make_optimiser(net: nn.Module, settings: Settings) -> torch.optim.Optimizer:
+    if settings.arch == "paper" and settings.task == "expression":
+        return torch.optim.SGD(
+            [{"params": net.parameters(), "peak_lr": settings.lr}], momentum=0.9, weight_decay=2e-4
+        )
+    if settings.arch == "paper":
+        # An output weight serves one pixel of 10,000, and would hardly move at the common rate.
+        rates = {"trunk": 1, "hidden": 1, "head": _CAL_HEAD_RATE / settings.hidden}
+        return torch.optim.SGD(
+            {"params": net.get_submodule(name).parameters(), "peak_lr": rate * settings.lr}
+            for name, rate in rates.items()
+        )
+    groups: dict[tuple[bool, bool], list[nn.Parameter]] = {}
+    for name, parameter in net.named_parameters():
+        groups.setdefault((name.startswith("trunk."), parameter.ndim > 1), []).append(parameter)
+    return torch.optim.AdamW(
+        {
+            "params": parameters,
+            "peak_lr": settings.lr * (_TRUNK_LR_SHARE[settings.arch] if in_trunk else 1),
+            "weight_decay": 0.05 if decays else 0.0,
+        }
+        for (in_trunk, decays), parameters in groups.items()
+    )
+
+
+def schedule(done: float, settings: Settings) -> float:
+    """A warm-up and a cosine; the CAL paper keeps its rate constant."""
+    if (settings.task, settings.arch) == ("parts", "paper"):
+        return 1.0
+    return min(1.0, 0.05 + done / _WARM_UP) * (1 + math.cos(math.pi * done)) / 2
