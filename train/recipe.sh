@@ -9,7 +9,7 @@ run parts parts-teacher --arch teacher --steps 1209 --batch 64
 run parts parts-1 --teacher "$runs/parts-teacher" --steps 3468 --batch 128 --lr 4e-3 --compile
 run parts parts-2 --teacher "$runs/parts-teacher" --init "$runs/parts-1" --size 224 --steps 8113 \
   --batch 192 --lr 3e-3 --class-weight eyes=0.68 --seed 1 --compile
-run parts parts --teacher "$runs/parts-2" --init "$runs/parts-2" --steps STEPS192 --batch 32 \
+run parts parts --teacher "$runs/parts-2" --init "$runs/parts-2" --steps 1176 --batch 32 \
   --lr 3e-4 --class-weight eyes=0.72 --seed 2
 
 run expression expression-teacher-1 --arch teacher --steps 1364 --batch 256

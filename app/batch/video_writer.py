@@ -69,7 +69,7 @@ class _Picture:
         self._output = output
         # Without B-frames, packets come out in order and each can be given its true duration.
         self._stream = output.add_stream(
-            "libx264", options={"preset": "superfast", "crf": "21", "bf": "0"}
+            "libx264", options={"preset": "ultrafast", "crf": "21", "bf": "0"}
         )
         self._stream.time_base = self._stream.codec_context.time_base = _TICK
         self._stream.codec_context.thread_count = threads or 0

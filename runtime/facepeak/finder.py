@@ -17,7 +17,7 @@ _DETECTOR_FACE = 18  # pixels that the full-range detector needs for a face
 _LEVEL_RATIO = 3
 _CLOSE_UP_MARGIN = 1.2  # lets a face fill the picture
 _CLOSE_UP_SHARE = 0.36
-_HOPELESS_LOGIT, _SURE_LOGIT = -6, 6  # of the mesh
+_HOPELESS_LOGIT = -6  # of the mesh
 _THRESHOLD, _PLAUSIBLE = 0.2, 0.65  # detector scores
 _REFRAMINGS = (0.6, 0.8, 1.25, *(cmath.rect(1, angle) for angle in (-0.75, -0.4, 0.4, 0.75)))
 
@@ -91,7 +91,8 @@ class Finder:
             return []
         best = max(proposals, key=lambda proposal: proposal.score)
         mesh = self._best_framing(image, best.region)
-        return [mesh] if mesh.logit >= (0 if best.score >= _PLAUSIBLE else _SURE_LOGIT) else []
+        both_believe = best.score >= _PLAUSIBLE and mesh.score >= PRESENT
+        return [mesh] if both_believe or _is_confirmed(best, mesh) else []
 
     def _best_framing(self, image: np.ndarray, region: Square) -> Mesh:
         retries = [Square(region.centre, region.side * change) for change in _REFRAMINGS]
@@ -120,7 +121,7 @@ class Finder:
             for proposal in proposals:
                 if _may_be_new(proposal, [other.box for other in tried]):
                     tried.append(proposal)
-            meshes = self._settle(image, [proposal.region for proposal in tried])
+            meshes = self._settle(image, [proposal.region for proposal in tried], _HOPELESS_LOGIT)
             for proposal, mesh in zip(tried, meshes, strict=True):
                 if _is_confirmed(proposal, mesh) and is_clear(mesh.box, taken):
                     found.append(mesh)
@@ -128,10 +129,12 @@ class Finder:
             proposals = [proposal for proposal in proposals if proposal not in tried]
         return found
 
-    def _settle(self, image: np.ndarray, regions: Sequence[Square]) -> list[Mesh]:
+    def _settle(
+        self, image: np.ndarray, regions: Sequence[Square], hopeless: float = -math.inf
+    ) -> list[Mesh]:
         """Fit twice: the first fit frames the second as tracking would."""
         first = self.follow(image, regions)
-        hopeful = [mesh for mesh in first if mesh.logit > _HOPELESS_LOGIT]
+        hopeful = [mesh for mesh in first if mesh.logit > hopeless]
         second = iter(self.follow(image, [mesh.region for mesh in hopeful]))
         return [next(second) if mesh in hopeful else mesh for mesh in first]
 
@@ -148,4 +151,4 @@ def _may_be_new(proposal: Detection, taken: Sequence[Box]) -> bool:
 
 def _is_confirmed(proposal: Detection, mesh: Mesh) -> bool:
     """The less sure the detector is, the surer the mesh must be: both half believe a skull."""
-    return mesh.logit >= np.clip(_SURE_LOGIT - 30 * (proposal.score - _PLAUSIBLE), 0, 13)
+    return mesh.logit >= np.clip(6 - 30 * (proposal.score - _PLAUSIBLE), 0, 13)

@@ -5,6 +5,7 @@ Coordinates are continuous: the first pixel covers 0 to 1.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -90,6 +91,12 @@ def crop(
         square = Square((square.centre - complex(x0, y0)) / block, square.side / block)
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(image, square.matrix(size), (size, size), flags=flags, borderMode=border)
+
+
+def crops(image: np.ndarray, squares: Sequence[Square], size: int) -> np.ndarray:
+    """A batch of `crop`s."""
+    views = [crop(image, square, size) for square in squares]
+    return views[0][None] if len(views) == 1 else np.stack(views)
 
 
 def area(box: Box) -> float:

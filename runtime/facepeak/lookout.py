@@ -15,6 +15,7 @@ _EAGER_SECONDS = 0.1  # with nobody in view, and around somebody just lost
 _EVERYWHERE_SECONDS = 2.0  # at every scale, changed or not
 _THUMBNAIL = (64, 48)
 _CHANGED = 16  # grey levels
+_SMALLEST_HEAD = 4  # changed pixels of the thumbnail
 _CUT_SHARE = 0.3  # of the picture, changed since the last frame
 _CHEAP_SHARE = 0.25  # a changed area up to this share is searched for small faces at once
 
@@ -64,8 +65,8 @@ class Lookout:
         if everywhere:
             self._searched_all = time
         else:
-            changed = self._changes(image.shape, [mesh.portrait for mesh in known])
-            if known and not (lost or changed.any()):  # nobody can have come in
+            changed = self._changes(image.shape, [mesh.portrait.adjusted(1.2) for mesh in known])
+            if known and not (lost or changed.sum() >= _SMALLEST_HEAD):  # nobody can have come in
                 self._searched = time - _SEARCH_SECONDS + _EAGER_SECONDS
                 return found
             closely = self._cheap_area(image.shape, known)

@@ -7,7 +7,7 @@ import numpy as np
 
 from .backends import Pending, Runner
 from .face import Face, PartMap
-from .geometry import Box, Square, area, crop
+from .geometry import Box, Square, area, crops
 from .mesh import Mesh
 from .models import ModelInfo
 
@@ -23,8 +23,8 @@ class Net:
 
     def start(self, image: np.ndarray, portraits: Sequence[Square]) -> Pending:
         template = self.info.template
-        crops = [crop(image, template.square(portrait), template.size) for portrait in portraits]
-        return self.runner.start(np.stack(crops))
+        squares = [template.square(portrait) for portrait in portraits]
+        return self.runner.start(crops(image, squares, template.size))
 
 
 @dataclass(frozen=True)
