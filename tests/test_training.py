@@ -120,11 +120,12 @@ def test_the_papers_nets_train_export_and_run(train, data, tmp_path):
 
 
 @pytest.mark.parametrize("task", TRAINED_NETS)
-def test_a_teacher_brings_in_unlabelled_photos(train, data, tmp_path, task):
+def test_a_teacher_is_learnt_from(train, data, tmp_path, task, capsys):
     train(
         task, "--data", data, "--out", tmp_path, *QUICK, "--no-pretrained", "--teacher", "shipped"
     )
-    assert "LFW" in load_net(tmp_path / f"{task}.safetensors")[1].info.training_data
+    assert ("cropping LFW" if task == "parts" else "teacher=") in capsys.readouterr().err
+    assert "RAVDESS" in load_net(tmp_path / f"{task}.safetensors")[1].info.training_data
 
 
 def test_a_killed_run_resumes_to_the_same_weights(data, tmp_path, monkeypatch):

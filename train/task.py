@@ -11,7 +11,7 @@ from facepeak.models import ModelInfo
 
 from .data.sample import Sample
 from .settings import Settings
-from .weights import TEMPLATES, NetSpec
+from .weights import TEMPLATES, NetSpec, read_spec, weights_path
 
 Forward = Callable[[Tensor], Any]
 
@@ -31,8 +31,12 @@ class Task(Protocol):
 
 
 def describe(settings: Settings, classes: Sequence[str], samples: Iterable[Sample]) -> NetSpec:
-    sources = sorted({sample.source for sample in samples})
-    restricted = _NON_COMMERCIAL_DATA & set(sources) or str(settings.init) == "shipped"
+    # A net inherits the data, and so the terms, of those that it starts or learns from.
+    runs = filter(None, (settings.init, *settings.teachers))
+    parents = [read_spec(weights_path(run, settings.task)).info for run in runs]
+    inherited = {name for parent in parents for name in parent.training_data.split(", ")}
+    sources = sorted({sample.source for sample in samples} | inherited)
+    restricted = _NON_COMMERCIAL_DATA.intersection(sources)
     licence = "non-commercial use only" if restricted else "as the training data's terms allow"
     usual = TEMPLATES[settings.task, settings.arch]
     size = usual.size if settings.arch == "paper" else settings.size or usual.size

@@ -37,7 +37,12 @@ class NetSpec:
         if self.arch == "paper":
             return CalNet(classes, self.hidden) if self.info.task == "parts" else PpdnNet(classes)
         kind = PartsNet if self.info.task == "parts" else ExpressionNet
-        return kind(classes, pretrained, large=self.arch == "teacher")
+        try:
+            return kind(classes, pretrained, large=self.arch == "teacher")
+        except OSError as error:
+            raise InputError(
+                f"can't fetch the ImageNet weights ({error}): use --init shipped or --no-pretrained"
+            ) from error
 
 
 def weights_path(folder: Path, task: str) -> Path:
@@ -53,14 +58,18 @@ def save_net(folder: Path, net: nn.Module, spec: NetSpec, recipe: dict[str, obje
         save_file(tensors, draft, metadata)
 
 
-def load_net(path: Path) -> tuple[nn.Module, NetSpec]:
+def read_spec(path: Path) -> NetSpec:
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
     except (OSError, SafetensorError) as error:
         raise InputError(f"{path}: not a readable weights file ({error})") from error
     info = ModelInfo.from_metadata(metadata, path)
-    spec = NetSpec(info, metadata["arch"], int(metadata["hidden"]))
+    return NetSpec(info, metadata["arch"], int(metadata["hidden"]))
+
+
+def load_net(path: Path) -> tuple[nn.Module, NetSpec]:
+    spec = read_spec(path)
     net = spec.build()
     net.load_state_dict(load_file(path))
     return net.eval(), spec
@@ -69,8 +78,10 @@ def load_net(path: Path) -> tuple[nn.Module, NetSpec]:
 def start_from(net: nn.Module, spec: NetSpec, path: Path) -> None:
     """Copy a trained net's weights. Its last layer is kept only if the classes are the same."""
     source, source_spec = load_net(path)
-    if source_spec.arch != spec.arch:
-        raise InputError(f"{path}: holds a {source_spec.arch} net, but --arch is {spec.arch}")
+    if (source_spec.arch, source_spec.hidden) != (spec.arch, spec.hidden):
+        raise InputError(
+            f"{path}: needs --arch {source_spec.arch} and {source_spec.hidden} --hidden units"
+        )
     tensors = source.state_dict()
     tensors.pop("temperature", None)
     if source_spec.info.classes != spec.info.classes:

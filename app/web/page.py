@@ -86,8 +86,6 @@ def _photo_view(uploads: Uploads) -> None:
             photo = gr.Image(
                 label="Photo", type="filepath", height=400, elem_id="photo-input", buttons=[]
             )
-            # Gradio would decode and re-save it, outside our size limit and error messages.
-            photo.preprocess = lambda upload: upload.path if upload else None  # type: ignore
             fine = gr.Checkbox(label="Fine parts (brows, ears, lips, neck, clothes)")
             gr.Examples(
                 [str(SAMPLE_PHOTO)], photo, label="Or try the sample", elem_id="photo-sample"
@@ -113,6 +111,7 @@ def _photo_view(uploads: Uploads) -> None:
         [photo, fine],
         [overlay, cards, *downloads],
         api_visibility="private",
+        preprocess=False,  # or Gradio decodes the photo, outside our size limit and messages
         trigger_mode="always_last",
         show_progress_on=overlay,
     )

@@ -54,15 +54,16 @@ class Uploads:
         except InputError as error:
             raise gr.Error(_message(error, Path(file)), print_exception=False) from error
 
-    def photo(self, file: str | None, fine: bool) -> tuple[Any, ...]:
+    def photo(self, upload: dict[str, Any] | None, fine: bool) -> tuple[Any, ...]:
         """The overlay, the cards and the three downloads."""
         hidden = [gr.DownloadButton(visible=False) for _ in range(3)]
-        if not file:
+        if not upload:
             return None, "", *hidden
+        file = Path(upload["path"] or "")
         try:
             image = facepeak.read_image(file)
         except InputError as error:
-            return None, f'<p role="alert">{_message(error, Path(file))}</p>', *hidden
+            return None, f'<p role="alert">{_message(error, file)}</p>', *hidden
         faces = self._analyzer.analyze(image)
         folder = self._new_folder()
         overlay, labels, results = (

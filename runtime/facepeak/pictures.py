@@ -33,7 +33,9 @@ def read_image(picture: Picture) -> np.ndarray:
         with open_picture(Path(picture)) as opened:
             return to_rgb(opened)
     if isinstance(picture, Image.Image):
-        with _named_errors(getattr(picture, "filename", "") or "the PIL image"):
+        name = getattr(picture, "filename", "") or "the PIL image"
+        check_size(name, *picture.size)
+        with _named_errors(name):
             return read_image(to_rgb(picture))
     if not isinstance(picture, np.ndarray):
         raise ArrayError(

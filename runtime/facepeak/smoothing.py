@@ -10,7 +10,8 @@ from .geometry import Square
 from .reader import Reading
 
 _PORTRAIT_SECONDS = 0.25  # for a still head; a moving one is followed closely
-_PORTRAIT_NOISE = 0.006  # of the portrait's side
+_PORTRAIT_NOISE, _PIXEL_NOISE = 0.005, 0.7  # of the landmarks: a share of the side, plus pixels
+_LEAP = 4  # times that noise
 _PROBABILITY_SECONDS = 0.12
 # A new top expression takes over once its lead, summed over time, reaches _EVIDENCE. A lead counts
 # for at most _MAX_LEAD, so that a blink is too short to win however sure the net is.
@@ -34,7 +35,9 @@ class Smoother:
     def portrait(self, new: Square, elapsed: float) -> Square:
         if old := self._portrait:
             shift, change = new.centre - old.centre, new.side - old.side
-            motion = (abs(shift) + abs(change) / 3) / new.size / _PORTRAIT_NOISE
+            motion = (abs(shift) + abs(change) / 3) / (_PORTRAIT_NOISE * new.size + _PIXEL_NOISE)
+            if motion > _LEAP:  # the held labels would land in the wrong place
+                self._labels = None
             share = _blend(elapsed, _PORTRAIT_SECONDS / (1 + motion**2))
             new = Square(old.centre + share * shift, old.side + share * change)
         self._portrait = new
