@@ -135,6 +135,7 @@ def test_an_unreadable_file_is_named_with_its_cause(tmp_path, content, cause):
         ("a.flv", "flv", "yuv420p"),
         ("a.webm", "libvpx", "yuv420p"),
         ("a.avi", "mjpeg", "yuvj420p"),
+        ("a.avi", "libx264", "yuv420p"),
         ("a.h264", "libx264", "yuv420p"),
         ("a.mkv", "libx264", "yuv444p"),
         ("a.ts", "libx264", "yuv420p"),

@@ -62,9 +62,11 @@ def container_frames(
     reformatter = VideoReformatter()
     anchor_index, anchor_time = 0, 0.0
     index = -1
-    for index, decoded in enumerate(_decode(container, stream, name)):
-        if decoded.pts is not None and decoded.time is not None:
-            anchor_index, anchor_time = index, decoded.time
+    for index, decoded in enumerate(_decode(container, stream, name, interval)):
+        # AVI has no presentation times, and FFmpeg's guesses at them are out of order.
+        ticks = decoded.dts if container.format.name == "avi" else decoded.pts
+        if ticks is not None and stream.time_base:
+            anchor_index, anchor_time = index, float(ticks * stream.time_base)
         time = anchor_time + (index - anchor_index) * interval
         if selection.is_over(time):
             return
@@ -86,7 +88,7 @@ def _picture_stream(container: InputContainer, name: str) -> av.VideoStream:
 
 
 def _decode(
-    container: InputContainer, stream: av.VideoStream, name: str
+    container: InputContainer, stream: av.VideoStream, name: str, interval: float
 ) -> Iterator[av.VideoFrame]:
     """Every frame that decodes, then an InputError if any of the file was lost."""
     fault = None
@@ -106,13 +108,11 @@ def _decode(
     except (av.FFmpegError, OSError) as error:
         fault = error.strerror
     try:
-        for frame in stream.decode(None):
-            frame.time_base = stream.time_base
-            yield frame
+        yield from stream.decode(None)
     except av.FFmpegError as error:
         fault = fault or error.strerror
     promised = (container.duration or 0) / av.time_base
-    if end and promised - end > _MISSING_SECONDS:
+    if end and promised - end > _MISSING_SECONDS + interval:
         fault = f"it ends at {end:.1f} s of {promised:.1f} s"
     if fault:
         raise InputError(f"{name}: the video is incomplete ({fault})")
