@@ -1,6 +1,7 @@
 """Analyses one file. Local processes, Ray workers and the web page all run this."""
 
 import hashlib
+import math
 import os
 import shutil
 from collections.abc import Callable, Generator, Iterator
@@ -89,6 +90,7 @@ def analyse_file(
     description = settings.describe(item)
     first, last = time_span(item.source) if kind == "video" else (0.0, 0.0)
     first, last = max(first, settings.start or 0), min(last, settings.end or last)
+    length = last - first if last > first else math.inf
     digest = hashlib.sha256(os.fsencode(item.stem.name)).hexdigest()[:16]
     drafts = item.stem.with_name(f".{digest}.part")
     shutil.rmtree(drafts, ignore_errors=True)  # left by a run that was killed
@@ -110,11 +112,7 @@ def analyse_file(
                     for sink in sinks:
                         sink(frame, faces)
                     count += 1
-                    yield (
-                        min(1.0, max(0.0, (frame.time - first) / (last - first)))
-                        if last > first
-                        else 0.0
-                    )
+                    yield min(1.0, max(0.0, (frame.time - first) / length))
             except InputError as error:
                 if not count:
                     raise
