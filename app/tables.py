@@ -14,13 +14,13 @@ Row = list[Any]
 RowWriter = Callable[[list[Row]], object]
 
 _POSE = ("yaw", "pitch", "roll")
-_FLAGS = ("too_small", "turned", "cut_off")
+FLAGS = ("too_small", "turned", "cut_off")
 _PARQUET_GROUP = 10_000
 
 
 def columns(expressions: Sequence[str]) -> list[str]:
     first = ("frame", "time", "track_id", "x0", "y0", "x1", "y1", "score", "expression")
-    return [*first, *expressions, *(f"raw_{name}" for name in expressions), *_POSE, *_FLAGS]
+    return [*first, *expressions, *(f"raw_{name}" for name in expressions), *_POSE, *FLAGS]
 
 
 def rows(index: int, time: float, faces: Sequence[Face], expressions: Sequence[str]) -> list[Row]:
@@ -38,7 +38,7 @@ def rows(index: int, time: float, faces: Sequence[Face], expressions: Sequence[s
             *(round(face.probabilities[name], 6) for name in expressions),
             *(round(face.raw_probabilities[name], 6) for name in expressions),
             *(round(getattr(face, name), 1) for name in _POSE),
-            *(getattr(face, name) for name in _FLAGS),
+            *(getattr(face, name) for name in FLAGS),
         ]
         for face in faces
     ]
@@ -77,7 +77,7 @@ def _parquet(path: Path, names: list[str]) -> Iterator[RowWriter]:
     from pyarrow import parquet
 
     kinds = {"frame": "int64", "track_id": "int64", "expression": "string"} | dict.fromkeys(
-        _FLAGS, "bool"
+        FLAGS, "bool"
     )
     schema = pyarrow.schema([(name, kinds.get(name, "float64")) for name in names])
     waiting: list[Row] = []

@@ -224,7 +224,7 @@ class ExpressionTask:
                 settings, out=settings.out / f"miner-{half}", pairs="none", peaks="given"
             )
             miner = replace(miner, steps=max(1, settings.steps // 2))
-            net, _ = fit(partial(ExpressionTask, samples=_hold_out(samples, held)), miner)
+            net = fit(partial(ExpressionTask, samples=_hold_out(samples, held)), miner)
             index = indices((sample.subject in held for sample in samples), device)
             own = (self.logits(net, index).softmax(1) * self._targets[index]).sum(1)
             scores[index.cpu().numpy()] = own.cpu().numpy()

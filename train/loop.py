@@ -38,10 +38,8 @@ def training_device() -> torch.device:
     return device
 
 
-def fit(
-    make_task: Callable[[Settings, torch.device], Task], settings: Settings
-) -> tuple[nn.Module, list[dict[str, float]]]:
-    """Train, or go on from the checkpoint. Returns the averaged net and its validation history."""
+def fit(make_task: Callable[[Settings, torch.device], Task], settings: Settings) -> nn.Module:
+    """Train, or go on from the checkpoint. Returns the averaged net."""
     settings = settings.completed()
     device = training_device()
     together = distributed.is_initialized()
@@ -140,4 +138,4 @@ def fit(
         curves.close()
         save_net(settings.out, average, task.spec, settings.recipe() | {"steps": step})
         (settings.out / f"{settings.task}-history.json").write_text(json.dumps(history, indent=1))
-    return average, history
+    return average

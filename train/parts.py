@@ -27,9 +27,8 @@ from .weights import weights_path
 
 _JITTER = Jitter(degrees=15, zoom=0.14, shift=0.04, stretch=0.04, flip=0.5)
 _PAPER_JITTER = Jitter(degrees=10, zoom=0.06, shift=0.03)
-_PAPER_LOSS_SCALE = (
-    10  # times the mean over pixels; at 100, the paper's rate saturates the sigmoids
-)
+# Times the mean over pixels. At 100, the paper's rate saturates the sigmoids.
+_PAPER_LOSS_SCALE = 10
 _TEACHER_LABELLED_SHARE = 0.27
 _CLIP_FRAME_STRIDE = 12
 _WORN_PIXELS = 400  # in a tile, for someone to count as wearing a part
@@ -57,7 +56,6 @@ class PartsTask:
         self._tiles = Tiles(arrays, device)
         self._valid = indices((s.split == "valid" for s in samples), device)
         training = np.array([sample.split == "train" for sample in samples])
-        by_people = np.arange(len(samples)) < labelled
         areas = np.stack([np.bincount(mask.ravel(), minlength=256) for mask in arrays["masks"]])
         self._wearers = {}
         if classes == FINE_PARTS:
@@ -78,7 +76,9 @@ class PartsTask:
             [i for i, own in enumerate(groups) if own == g] for g in sorted(set(groups))
         ]
         self._mirrored = torch.from_numpy(_table(_mirror_classes(classes))).to(device)
-        pixels = np.bincount(groups, areas[training & by_people, : len(classes)].sum(axis=0))
+        pixels = np.bincount(
+            groups, areas[:labelled][training[:labelled], : len(classes)].sum(axis=0)
+        )
         weights = cal_weights(torch.from_numpy(pixels / pixels.sum()).float())
         for name, weight in settings.class_weights:
             if name not in self._group_names:

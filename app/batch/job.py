@@ -11,8 +11,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from PIL import Image
-
 import facepeak
 from facepeak import Analyzer, Face, Frame, InputError
 from facepeak.backends.cpu import usable_cores
@@ -20,7 +18,7 @@ from facepeak.classes import label_classes
 from facepeak.media import media_kind, time_span
 from facepeak.storage import flush_to_disk
 
-from ..label_pictures import save_labels
+from ..pictures import save_labels, save_overlay
 from ..tables import TABLE_WRITERS, columns, rows
 from . import sidecar
 from .inputs import Item
@@ -154,9 +152,7 @@ def _open_pictures(
 ) -> Iterator[Sink]:
     fine = settings.fine
     if settings.overlay and kind == "photo":
-        yield lambda frame, faces: Image.fromarray(
-            facepeak.draw(frame.image, faces, fine=fine)
-        ).save(drafts / ".overlay.jpg", quality=92)
+        yield lambda frame, faces: save_overlay(frame.image, faces, fine, drafts / ".overlay.jpg")
     elif settings.overlay:
         from .video_writer import video_writer
 

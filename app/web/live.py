@@ -16,7 +16,7 @@ from facepeak.classes import label_classes
 from facepeak.drawing import caption
 from facepeak.labels import patches
 
-from ..label_pictures import save_labels
+from ..pictures import save_labels
 from ..tables import csv_text, rows
 
 MAX_VISITORS = 6

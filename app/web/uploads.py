@@ -23,7 +23,8 @@ from facepeak.geometry import crop
 
 from ..batch.inputs import Item
 from ..batch.job import Settings, analyse_file
-from ..label_pictures import save_labels
+from ..pictures import save_labels, save_overlay
+from ..tables import FLAGS
 
 _PROGRESS_SECONDS = 0.3
 _THUMBNAIL = 128
@@ -71,7 +72,7 @@ class Uploads:
             folder / "labels.png",
             folder / "faces.json",
         )
-        Image.fromarray(facepeak.draw(image, faces, fine=fine)).save(overlay, quality=92)
+        save_overlay(image, faces, fine, overlay)
         classes = label_classes(self._analyzer.part_classes, fine)
         save_labels(facepeak.label_map(image.shape, faces, fine=fine), classes, labels)
         results.write_text(json.dumps([face.to_dict() for face in faces], indent=1))
@@ -149,9 +150,7 @@ def _card(image: np.ndarray, face: Face) -> str:
         f"<output>{share:.0%}</output></div>"
         for name, share in face.probabilities.items()
     )
-    doubts = [
-        flag.replace("_", " ") for flag in ("too_small", "turned", "cut_off") if getattr(face, flag)
-    ]
+    doubts = [flag.replace("_", " ") for flag in FLAGS if getattr(face, flag)]
     note = f"<small>Less reliable: {', '.join(doubts)}</small>" if doubts else ""
     return (
         f'<article class="fp-card"><header><img alt="" src="data:image/jpeg;base64,'

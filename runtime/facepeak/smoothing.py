@@ -1,4 +1,4 @@
-"""Steadies one face's results. Every constant is in seconds, so the frame rate doesn't matter."""
+"""Steadies one face's results. It works in real time, so the frame rate doesn't matter."""
 
 import math
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Label maps as PNG files: each pixel's value is its class, and the palette shows it in colour."""
+"""The pictures that we write: overlays as JPEG, and label maps as PNG."""
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -7,7 +7,12 @@ from typing import IO
 import numpy as np
 from PIL import Image
 
+from facepeak import Face, draw
 from facepeak.drawing import palette
+
+
+def save_overlay(image: np.ndarray, faces: Sequence[Face], fine: bool, target: Path) -> None:
+    Image.fromarray(draw(image, faces, fine=fine)).save(target, "JPEG", quality=92)
 
 
 def save_labels(
@@ -16,6 +21,7 @@ def save_labels(
     target: Path | IO[bytes],
     transparent: Collection[str] = (),
 ) -> None:
+    """Each pixel's value is its class, and the palette shows it in colour."""
     picture = Image.fromarray(labels)
     picture.putpalette([value for colour in palette(classes) for value in colour])
     if transparent:
