@@ -84,7 +84,7 @@ def check_against_torch(path: Path, net: nn.Module, info: ModelInfo) -> None:
     (actual,) = CpuBackend(1).load(path).start(faces)()
     output = net(torch.from_numpy(faces).permute(0, 3, 1, 2).float())
     if info.task == "parts":
-        equal = (actual == output.argmax(1).numpy()).mean()
+        equal = (actual == output["logits"].argmax(1).numpy()).mean()
         if equal < _MIN_EQUAL_LABELS:
             raise ParityError(f"the parts graph gives torch's label on only {equal:.2%} of pixels")
     else:

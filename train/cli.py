@@ -10,7 +10,7 @@ from typing import Any
 from facepeak import BackendError, InputError
 from facepeak.backends import BACKENDS
 
-from .settings import ARCHS, CAL_FORMS, EXPERIMENTS, PAIR_METHODS, Settings
+from .settings import ARCHS, CAL_FORMS, EXPERIMENTS, OPTIMISERS, PAIR_METHODS, Settings
 
 
 def main() -> int:
@@ -95,11 +95,12 @@ def _parser() -> argparse.ArgumentParser:
         command.set_defaults(run=_train, task=task)
         add = command.add_argument
         add("--arch", choices=ARCHS, help="small (the shipped one) by default")
+        add("--optimiser", choices=OPTIMISERS, help="muon learns faster in long runs")
         add("--minutes", type=float, help="fit the schedule to this time instead of to --steps")
         add("--seed", type=int)
         add("--size", type=_input_size, help="pixels a side of the net's input")
         add("--init", type=Path, metavar="DIR", help="fine-tune a run's weights, or `shipped`")
-        add("--no-pretrained", dest="pretrained", action="store_false", help="no ImageNet download")
+        add("--no-pretrained", dest="pretrained", action="store_false", help="download nothing")
         add("--teacher", dest="teachers", type=Path, action="append", metavar="DIR")
         add("--validations", type=_positive, help="how often to validate during the run")
         add("--snapshots", action="store_true", help="save the weights at each validation")

@@ -19,21 +19,20 @@ from .data.catalogue import find_samples
 from .data.sample import Sample
 from .data.tiles import EXPRESSION_TILES, load_tiles
 from .loop import fit
-from .losses import ppdn_loss
+from .losses import distillation_loss, ppdn_loss
 from .metrics import expression_scores
 from .nets import Classifier
 from .pairing import Group, PairSampler, given_peaks, mined_peaks
 from .paper_nets import PpdnNet
 from .settings import Settings
-from .task import Forward, compiled, describe, draw_from, indices, predict
-from .weights import load_net, weights_path
+from .task import Forward, describe, draw_from, indices, load_teachers, predict
 
 _JITTER = Jitter(degrees=10, zoom=0.09, shift=0.035, stretch=0.04, flip=0.5)
 _FACE_WIDTH = 0.85
 # Shares of a batch, before those of missing kinds are spread over the others.
 _SHARES = {"voted": 0.58, "single": 0.05, "pairs": 0.17, "unlabelled": 0.2}
 _BALANCE = 0.35  # 0 draws classes as they occur, 1 draws them equally
-_DISTIL_TEMPERATURE = 2.0
+_NEUTRAL_REPEATS = 4  # most faces that talk are neutral
 _FEWEST_TO_CALIBRATE = 200
 
 
@@ -50,9 +49,7 @@ class ExpressionTask:
         classes = _classes(samples, self._is_paper)
         self.spec = describe(settings, classes, samples)
         self._tiles = Tiles(load_tiles(samples, EXPRESSION_TILES), device)
-        self._teachers = [
-            self._load_teacher(settings, n, device) for n in range(len(settings.teachers))
-        ]
+        self._teachers = load_teachers(settings, classes, device)
 
         votes = np.array([[(s.votes or {}).get(name, 0) for name in classes] for s in samples])
         self._targets = functional.normalize(torch.tensor(votes).float(), 1).to(device)
@@ -71,9 +68,8 @@ class ExpressionTask:
             self._pools["voted"] = _rebalanced(self._pools["voted"], self._targets)
         if "pairs" in self._pools:
             groups = self._groups(device)
-            # Neutral is drawn twice as often: most faces that talk are neutral.
-            groups += [group for group in groups if samples[group.hard[0]].expression == "neutral"]
-            self._pairs = PairSampler(groups, device)
+            neutral = [group for group in groups if samples[group.hard[0]].expression == "neutral"]
+            self._pairs = PairSampler(groups + neutral * (_NEUTRAL_REPEATS - 1), device)
         total = sum(_SHARES[kind] for kind in self._pools)
         self._counts = {
             k: max(2, round(settings.batch * _SHARES[k] / total / 2) * 2) for k in self._pools
@@ -145,7 +141,8 @@ class ExpressionTask:
                 )
             start += count
         if self._teachers:
-            losses["teacher"] = self._distil(logits, clean)
+            answers = torch.stack([teacher(clean)["fc2"].float() for teacher in self._teachers])
+            losses["teacher"] = distillation_loss(logits, answers.mean(0))
         return losses
 
     def validate(self, net: nn.Module) -> dict[str, float]:
@@ -189,28 +186,6 @@ class ExpressionTask:
         template = self.spec.info.template
         views = random_views(index, template, Jitter())
         return self._tiles.pixels(index, self._tiles.grid(index, views, template.size))
-
-    def _load_teacher(
-        self, settings: Settings, number: int, device: torch.device
-    ) -> tuple[nn.Module, int]:
-        path = weights_path(settings.teachers[number], "expression")
-        teacher, spec = load_net(path)
-        if spec.info.classes != self.spec.info.classes:
-            raise InputError(f"{path}: this teacher has other classes than the training data")
-        teacher.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        return compiled(settings, teacher), spec.info.template.size
-
-    def _distil(self, logits: Tensor, clean: Tensor) -> Tensor:
-        with torch.no_grad():
-            answers = [
-                predict(teacher, functional.interpolate(clean, size, mode="bilinear"))[
-                    "fc2"
-                ].float()
-                for teacher, size in self._teachers
-            ]
-        goal = (torch.stack(answers).mean(0) / _DISTIL_TEMPERATURE).softmax(1)
-        soft = (logits / _DISTIL_TEMPERATURE).log_softmax(1)
-        return functional.kl_div(soft, goal, reduction="batchmean") * _DISTIL_TEMPERATURE**2
 
     def _groups(self, device: torch.device) -> list[Group]:
         settings, samples = self._settings, self._samples

@@ -49,6 +49,30 @@ def dice_loss(probabilities: Tensor, labels: Tensor, alarm_costs: Tensor | float
     return 1 - ((2 * hits + 1) / (total + 1)).mean()
 
 
+def distillation_loss(logits: Tensor, goals: Tensor, temperature: float = 2.0) -> Tensor:
+    """The mean KL divergence from a teacher's softened answers. Classes are the second axis."""
+    own, goal = ((values.float() / temperature).log_softmax(1) for values in (logits, goals))
+    return (goal.exp() * (goal - own)).sum(1).mean() * temperature**2
+
+
+def context_loss(features: Tensor, goals: Tensor) -> Tensor:
+    """The share of a teacher's features that no linear map of the student's features explains.
+
+    The best map is solved for in each batch, so there is nothing more to train or to save.
+    """
+    goals = functional.interpolate(goals.float(), features.shape[2:], mode="bilinear")
+    # Faces are aligned: without its mean, a place tells only how this face differs from others.
+    own, goal = (
+        (maps - maps.mean(0)).permute(0, 2, 3, 1).flatten(0, 2)
+        for maps in (features.float(), goals)
+    )
+    own, goal = (rows * (rows.square().mean(0) + 1e-4).rsqrt() for rows in (own, goal))
+    with torch.no_grad():
+        ridge = 0.01 * len(own) * torch.eye(own.shape[1], device=own.device)
+        best = torch.linalg.solve_ex(own.T @ own + ridge, own.T @ goal).result
+    return functional.mse_loss(own @ best, goal)
+
+
 def pair_term(weak: Sequence[Tensor], peak: Sequence[Tensor], suppress: bool) -> Tensor:
     """The squared distance of L2-normalised features, summed over layers and averaged over pairs.
 

@@ -12,6 +12,7 @@ from torch.nn import functional
 
 SMALL_TRUNK = "mobilenetv4_conv_small.e2400_r224_in1k"
 LARGE_TRUNK = "convnext_tiny.fb_in22k_ft_in1k"
+VIT_TRUNK = "vit_base_patch14_dinov2.lvd142m"
 _PATCH = 4  # the decoder stops at a quarter of the input's size and labels 4×4 pixels a cell
 
 
@@ -33,7 +34,7 @@ def _conv(inputs: int, outputs: int, kernel: int = 1, *, relu: bool = True) -> n
 
 
 class _Merge(nn.Module):
-    """Doubles the coarse features, adds the trunk's finer ones, and mixes them."""
+    """Enlarges the coarse features, adds the trunk's finer ones, and mixes them."""
 
     def __init__(self, coarse: int, fine: int, width: int) -> None:
         super().__init__()
@@ -43,36 +44,55 @@ class _Merge(nn.Module):
         self.refine = nn.Sequential(_conv(width, width, 3), _conv(width, width, relu=False))
 
     def forward(self, coarse: Tensor, fine: Tensor) -> Tensor:
-        merged = self.fine(fine) + functional.interpolate(self.coarse(coarse), scale_factor=2.0)
-        blended = self.blend(merged)
+        coarse = self.coarse(coarse)
+        if 2 * coarse.shape[-1] == fine.shape[-1]:
+            coarse = functional.interpolate(coarse, scale_factor=2.0)
+        else:  # a transformer's grid is its own
+            coarse = functional.interpolate(coarse, fine.shape[2:], mode="bilinear")
+        blended = self.blend(self.fine(fine) + coarse)
         return functional.relu(self.refine(blended) + blended)
 
 
 class PartsNet(nn.Module):
-    def __init__(self, classes: int, pretrained: bool, *, large: bool) -> None:
+    def __init__(self, classes: int, pretrained: bool, arch: str) -> None:
         super().__init__()
         self.classes = classes
-        if large:
-            self.trunk: Any = timm.create_model(
+        self.trunk: Any
+        self.detail: _SmallTrunk | None = None
+        channels: tuple[int, ...]
+        widths: tuple[int, ...]
+        if arch == "small":
+            self.trunk = _SmallTrunk(pretrained, stages=4)
+            channels, widths = (128, 96, 64, 32), (96, 64, 32)
+        elif arch == "vit":
+            self.trunk = _Vit(pretrained, size=224, channels=3)
+            self.detail = _SmallTrunk(pretrained, stages=2)  # patches are too coarse for edges
+            channels, widths = (768, 64, 32), (192, 96)
+        else:
+            self.trunk = timm.create_model(
                 LARGE_TRUNK, pretrained, features_only=True, drop_path_rate=0.2
             )
             channels, widths = (768, 384, 192, 96), (256, 192, 128)
-        else:
-            self.trunk = _SmallTrunk(timm.create_model(SMALL_TRUNK, pretrained, features_only=True))
-            channels, widths = (128, 96, 64, 32), (96, 64, 32)
         self.merges = nn.ModuleList(map(_Merge, (channels[0], *widths), channels[1:], widths))
         self.head = nn.Conv2d(widths[-1], classes * _PATCH**2, 1, bias=False)
-        with (
-            torch.no_grad()
-        ):  # a cell's pixels start alike, so that no checkerboard must be unlearnt
+        # A cell's pixels start alike, so that no checkerboard must be unlearnt.
+        with torch.no_grad():
             self.head.weight.copy_(self.head.weight[:classes].repeat_interleave(_PATCH**2, 0))
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        return functional.pixel_shuffle(self.head(self._decode(pixels)), _PATCH)
+    def forward(self, pixels: Tensor) -> dict[str, Tensor]:
+        """The logits, and the deep features by which a student is compared with its teacher."""
+        scales = self._scales(pixels)
+        decoded = self._decode(scales)
+        context = scales[-1]
+        if self.detail is None:
+            context = functional.interpolate(context, scale_factor=2.0)
+            context = torch.cat([context, scales[-2], decoded[0]], 1)
+        logits = functional.pixel_shuffle(self.head(decoded[-1]), _PATCH)
+        return {"logits": logits, "context": context}
 
     def infer(self, pixels: Tensor) -> Tensor:
         """The argmax of `forward`, taken with the classes last: twice as fast in ONNX Runtime."""
-        cells = self._decode(pixels).permute(0, 2, 3, 1)
+        cells = self._decode(self._scales(pixels))[-1].permute(0, 2, 3, 1)
         count = cells.shape[1]
         weight = self.head.weight.reshape(self.classes, _PATCH**2, -1).transpose(0, 1)
         logits = cells.flatten(0, 2) @ weight.flatten(0, 1).T
@@ -80,26 +100,49 @@ class PartsNet(nn.Module):
         labels = labels.reshape(-1, count, _PATCH, _PATCH).permute(0, 2, 1, 3)
         return labels.reshape(-1, count * _PATCH, count * _PATCH)
 
-    def _decode(self, pixels: Tensor) -> Tensor:
-        *finer, features = self.trunk(normalise(pixels))
-        for merge, fine in zip(self.merges, reversed(finer), strict=True):
-            features = merge(features, fine)
-        return features
+    def _scales(self, pixels: Tensor) -> list[Tensor]:
+        """The trunk's features, the finest first."""
+        pixels = normalise(pixels)
+        return [*(self.detail(pixels) if self.detail else ()), *self.trunk(pixels)]
+
+    def _decode(self, scales: list[Tensor]) -> list[Tensor]:
+        """The decoder's features, the finest last."""
+        decoded = [scales[-1]]
+        for merge, fine in zip(self.merges, reversed(scales[:-1]), strict=True):
+            decoded.append(merge(decoded[-1], fine))
+        return decoded[1:]
 
 
 class _SmallTrunk(nn.Module):
-    """MobileNetV4's four scales, without the wide last layer that only its classifier needs."""
+    """MobileNetV4's scales, without the wide last layer that only its classifier needs."""
 
-    def __init__(self, mobilenet: Any) -> None:
+    def __init__(self, pretrained: bool, stages: int) -> None:
         super().__init__()
+        mobilenet: Any = timm.create_model(SMALL_TRUNK, pretrained, features_only=True)
         self.stem = nn.Sequential(mobilenet.conv_stem, mobilenet.bn1, mobilenet.act1)
-        self.stages = mobilenet.blocks[:4]
+        self.stages = mobilenet.blocks[:stages]
 
     def forward(self, pixels: Tensor) -> list[Tensor]:
         scales = [self.stem(pixels)]
         for stage in self.stages:
             scales.append(stage(scales[-1]))
         return scales[1:]
+
+
+class _Vit(nn.Module):
+    """DINOv2's patch tokens as one feature map. It sees every input at its own `size`."""
+
+    def __init__(self, pretrained: bool, size: int, channels: int) -> None:
+        super().__init__()
+        self.size = size
+        self.vit: Any = timm.create_model(
+            VIT_TRUNK, pretrained, img_size=size, in_chans=channels, drop_path_rate=0.15
+        )
+
+    def forward(self, pixels: Tensor) -> list[Tensor]:
+        pixels = functional.interpolate(pixels, self.size, mode="bilinear")
+        patches = self.vit.forward_features(pixels)[:, self.vit.num_prefix_tokens :]
+        return [patches.unflatten(1, self.vit.patch_embed.grid_size).permute(0, 3, 1, 2)]
 
 
 class Classifier(nn.Module):
@@ -134,16 +177,21 @@ class Classifier(nn.Module):
 
 
 class ExpressionNet(Classifier):
-    def __init__(self, classes: int, pretrained: bool, *, large: bool) -> None:
+    def __init__(self, classes: int, pretrained: bool, arch: str) -> None:
+        large = arch != "small"
         super().__init__(768 if large else 960, 256, classes, dropout=0.1)
-        self.trunk = timm.create_model(
-            LARGE_TRUNK if large else SMALL_TRUNK,
-            pretrained,
-            features_only=True,
-            out_indices=(-1,),
-            in_chans=1,
-            drop_path_rate=0.2 if large else 0.0,
-        )
+        self.trunk: nn.Module
+        if arch == "vit":
+            self.trunk = _Vit(pretrained, size=126, channels=1)
+        else:
+            self.trunk = timm.create_model(
+                LARGE_TRUNK if large else SMALL_TRUNK,
+                pretrained,
+                features_only=True,
+                out_indices=(-1,),
+                in_chans=1,
+                drop_path_rate=0.2 if large else 0.0,
+            )
         self.norm = nn.BatchNorm2d(768) if large else nn.Identity()
 
     def trunk_layers(self, pixels: Tensor) -> dict[str, Tensor]:

@@ -33,12 +33,12 @@ class CalNet(nn.Module):
         )
         self.head = nn.Linear(hidden, classes * self.SIZE**2)
 
-    def forward(self, pixels: Tensor) -> Tensor:
+    def forward(self, pixels: Tensor) -> dict[str, Tensor]:
         units = self.hidden(self.trunk(normalise(grey(pixels))))
-        return self.head(units).unflatten(1, (-1, self.SIZE, self.SIZE))
+        return {"logits": self.head(units).unflatten(1, (-1, self.SIZE, self.SIZE))}
 
     def infer(self, pixels: Tensor) -> Tensor:
-        return self(pixels).argmax(1).float()
+        return self(pixels)["logits"].argmax(1).float()
 
 
 class PpdnNet(Classifier):

@@ -1,21 +1,19 @@
 """Has a teacher net label photos that have no full masks."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import torch
 
-from facepeak import FINE_PARTS, InputError
+from facepeak import FINE_PARTS
 from facepeak.alignment import Template
 
 from .augment.views import Jitter, Tiles, random_views
 from .data.sample import UNKNOWN, Sample
 from .data.tiles import PARTS_TILES, load_tiles
-from .task import predict
-from .weights import load_net
+from .task import Teacher, predict, resized
 
-_VIEW = Template(PARTS_TILES.size, 1.32, -0.02)
+_VIEW = Template(PARTS_TILES.size, 1.24, -0.02)
 # LFW's masks follow superpixels and count beards as hair, so they only tip a doubtful teacher.
 _HINT_LOGITS = 2.0
 _LFW_ALLOWS = (
@@ -27,23 +25,23 @@ _LFW_ALLOWS = (
 
 @torch.no_grad()
 def label_with_teacher(
-    path: Path, samples: Sequence[Sample], classes: Sequence[str], device: torch.device
+    teacher: Teacher, samples: Sequence[Sample], device: torch.device
 ) -> dict[str, np.ndarray]:
     """Upright tiles of the samples, with the teacher's labels as their masks."""
-    teacher, spec = load_net(path)
-    if spec.info.classes != tuple(classes):
-        raise InputError(f"{path}: this teacher has other classes than the training data")
-    teacher.to(device)
+    classes = teacher.info.classes
+    # At the scale that it was trained on, in a size that its decoder takes.
+    size = 32 * round(teacher.info.template.size * _VIEW.scale / teacher.info.template.scale / 32)
     tiles = Tiles(load_tiles(samples, PARTS_TILES), device)
     has_hints = torch.tensor([sample.mask is not None for sample in samples], device=device)
     hints = torch.zeros(256, len(classes), device=device)
     hints[:3] = torch.tensor([[name in allowed for name in classes] for allowed in _LFW_ALLOWS])
     images, masks = [], []
-    for index in torch.arange(len(samples), device=device).split(32):
+    for index in torch.arange(len(samples), device=device).split(64):
         grid = tiles.grid(index, random_views(index, _VIEW, Jitter()), _VIEW.size)
         pixels, coarse = tiles.pixels(index, grid), tiles.labels(index, grid)
         bonus = hints[coarse].permute(0, 3, 1, 2) * has_hints[index, None, None, None]
-        labels = (predict(teacher, pixels) + _HINT_LOGITS * bonus).argmax(1)
+        logits = predict(teacher.net, resized(pixels, size))["logits"]
+        labels = (resized(logits, _VIEW.size) + _HINT_LOGITS * bonus).argmax(1)
         images.append(pixels.round().byte().cpu())
         masks.append(labels.masked_fill(coarse == UNKNOWN, UNKNOWN).byte().cpu())
     side = _VIEW.size / _VIEW.scale

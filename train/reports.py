@@ -115,7 +115,8 @@ def _stages(out: Path, arms: Sequence[str]) -> Figure:
         for axes, pick in zip(row[1:], picks, strict=True):
             net, spec = load_net(out / arm / "0" / f"step-{steps[pick]}" / "parts.safetensors")
             pixels = crop(image, spec.info.template.square(portrait), spec.info.template.size)
-            labels = net(torch.from_numpy(pixels).permute(2, 0, 1)[None].float()).argmax(1)[0]
+            logits = net(torch.from_numpy(pixels).permute(2, 0, 1)[None].float())["logits"]
+            labels = logits[0].argmax(0)
             axes.imshow(np.array(palette(PARTS), np.uint8)[labels.numpy()])
             axes.set_title(f"step {steps[pick]:,}", fontsize=9)
         row[0].imshow(pixels)

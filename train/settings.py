@@ -4,7 +4,8 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-ARCHS = ("small", "teacher", "paper")
+ARCHS = ("small", "teacher", "vit", "paper")
+OPTIMISERS = ("adamw", "muon")
 CAL_FORMS = ("plain", "pixels", "maps", "rivals")
 PAIR_METHODS = ("pgs", "sgd", "none")
 EXPERIMENTS = ("cal", "ppdn", "cal-paper", "ppdn-paper")
@@ -13,9 +14,11 @@ EXPERIMENTS = ("cal", "ppdn", "cal-paper", "ppdn-paper")
 _RECIPES = {
     ("parts", "small"): (12_000, 64, 3e-3),
     ("parts", "teacher"): (4_000, 48, 1e-3),
+    ("parts", "vit"): (2_500, 96, 3e-3),
     ("parts", "paper"): (1_000_000, 10, 0.1),
     ("expression", "small"): (10_000, 256, 2e-3),
     ("expression", "teacher"): (2_500, 256, 1e-3),
+    ("expression", "vit"): (2_000, 256, 3e-3),
     ("expression", "paper"): (20_000, 256, 0.01),
 }
 
@@ -29,6 +32,7 @@ class Settings:
     steps: int = 0  # 0 here, and for batch and lr, takes the recipe's value
     batch: int = 0
     lr: float = 0.0
+    optimiser: str = "adamw"
     minutes: float | None = None
     seed: int = 0
     size: int | None = None

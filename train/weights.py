@@ -19,9 +19,11 @@ from .paper_nets import CalNet, PpdnNet
 TEMPLATES = {
     ("parts", "small"): Template(192, 1.08, -0.02),
     ("parts", "teacher"): Template(256, 1.2, -0.02),
+    ("parts", "vit"): Template(192, 1.08, -0.02),
     ("parts", "paper"): Template(CalNet.SIZE, 1.0, 0.0),
     ("expression", "small"): Template(96, 0.64, 0.08),
     ("expression", "teacher"): Template(128, 0.64, 0.08),
+    ("expression", "vit"): Template(96, 0.64, 0.08),
     ("expression", "paper"): Template(128, 0.64, 0.08),
 }
 
@@ -38,10 +40,10 @@ class NetSpec:
             return CalNet(classes, self.hidden) if self.info.task == "parts" else PpdnNet(classes)
         kind = PartsNet if self.info.task == "parts" else ExpressionNet
         try:
-            return kind(classes, pretrained, large=self.arch == "teacher")
+            return kind(classes, pretrained, self.arch)
         except OSError as error:
             raise InputError(
-                f"can't fetch the ImageNet weights ({error}): use --init shipped or --no-pretrained"
+                f"can't fetch the trunk's weights ({error}): use --init shipped or --no-pretrained"
             ) from error
 
 

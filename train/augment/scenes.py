@@ -17,8 +17,8 @@ Donors = Callable[[Tensor, str], tuple[Tensor, Tensor]]
 Scene = tuple[Tensor, Tensor]
 
 _FACE_WIDTH = 0.47
-_BACKGROUND, _SKIN, _NOSE, _GLASSES, _HAT, _NECK, _CLOTH = map(
-    FINE_PARTS.index, ("background", "skin", "nose", "glasses", "hat", "neck", "cloth")
+_BACKGROUND, _SKIN, _NOSE, _GLASSES, _HAT, _HAIR, _NECK, _CLOTH = map(
+    FINE_PARTS.index, ("background", "skin", "nose", "glasses", "hat", "hair", "neck", "cloth")
 )
 _LAST_FACE_PART = FINE_PARTS.index("lower_lip")
 
@@ -32,7 +32,9 @@ def rebuild(pixels: Tensor, labels: Tensor, donors: Donors, wearable: set[str]) 
                 pixels[chosen], labels[chosen], *donors(chosen, part)
             )
     for edit, share in (
-        (_dye, 0.3),
+        (_reweave_hat, 0.25),
+        (_dye, 0.35),
+        (_dye_hair, 0.08),
         (_darken_skin, 0.12),
         (_swap_background, 0.18),
         (_hand, 0.12),
@@ -40,6 +42,17 @@ def rebuild(pixels: Tensor, labels: Tensor, donors: Donors, wearable: set[str]) 
     ):
         chosen = some(pixels, share)
         pixels[chosen], labels[chosen] = edit(pixels[chosen], labels[chosen])
+    return pixels, labels
+
+
+def blend(pixels: Tensor, labels: Tensor, share: float) -> Scene:
+    """Fades some portraits into others, evenly or in patches. Only a teacher can label these."""
+    chosen, others = some(pixels, share), some(pixels, share)
+    own = pixels[chosen]
+    patches = ((clouds(own, 4) - 0.5) * uniform(own, 3, 20)).sigmoid()
+    amount = torch.where(chance(own, 0.5), patches, uniform(own, 0.15, 0.5))
+    pixels[chosen] = torch.lerp(own, pixels[others], amount)
+    labels[chosen] = labels[chosen].masked_fill(labels[chosen] != labels[others], UNKNOWN)
     return pixels, labels
 
 
@@ -78,6 +91,37 @@ def _paste_hat(pixels: Tensor, labels: Tensor, donor: Tensor, donor_labels: Tens
     return torch.lerp(pixels, donor, _soft(region)), torch.where(region, donor_labels, labels)
 
 
+def _reweave_hat(pixels: Tensor, labels: Tensor) -> Scene:
+    """Hats are cut from other people's clothes: few portraits have a hat, but most show fabric."""
+    cloth = labels == _CLOTH
+    best = cloth.flatten(1).sum(1).topk(max(1, len(pixels) // 3)).indices
+    donors = best[torch.randint(len(best), (len(pixels),), device=pixels.device)]
+    # A swatch from a shoulder, mirrored into a bolt as large as the crop.
+    side = pixels.shape[-1] // 6
+    corners = torch.cat([pixels, cloth[:, None]], 1)[donors, :, -side:]
+    left, right = corners[..., :side], corners[..., -side:]
+    fuller = left[:, 3:].sum((2, 3), keepdim=True) > right[:, 3:].sum((2, 3), keepdim=True)
+    angle, zoom = uniform(pixels, -1.6, 1.6), uniform(pixels, 3, 7)
+    cos, sin = angle.cos() * zoom, angle.sin() * zoom
+    turns = torch.cat([cos, sin, sin, -sin, cos, cos], 1).reshape(-1, 2, 3)
+    grid = functional.affine_grid(turns, list(pixels.shape), align_corners=False)
+    grid = grid + clouds(pixels, 5, 2).permute(0, 2, 3, 1)
+    swatch = torch.where(fuller, left, right)
+    bolt = functional.grid_sample(swatch, grid, padding_mode="reflection", align_corners=False)
+
+    hat = _soft(labels == _HAT)
+    light = pixels.mean(1, keepdim=True) + 20
+    usual = ((light * hat).sum((2, 3), keepdim=True) + 1) / (hat.sum((2, 3), keepdim=True) + 0.01)
+    folds = (light / usual) ** uniform(pixels, 0.2, 1)
+    return torch.lerp(pixels, (bolt[:, :3] * folds).clamp(0, 255), hat * bolt[:, 3:]), labels
+
+
+def _dye_hair(pixels: Tensor, labels: Tensor) -> Scene:
+    """So that colour alone doesn't make a hat."""
+    dyed = (pixels / 255) ** uniform(pixels, 0.6, 1.5) * 255 * uniform(pixels, -0.5, 0.4, 3).exp()
+    return torch.lerp(pixels, dyed.clamp(0, 255), _soft(labels == _HAIR, 5)), labels
+
+
 def _dye(pixels: Tensor, labels: Tensor) -> Scene:
     """Hats and clothes get other colours and patterns, which keep their folds."""
     fabric = torch.lerp(pixels, 255 - pixels, chance(pixels, 0.25).float())
@@ -92,8 +136,11 @@ def _dye(pixels: Tensor, labels: Tensor) -> Scene:
     fabric = fabric + 60 * pattern * uniform(pixels, -1, 1).clamp_min(0) * uniform(
         pixels, 0.4, 1, 3
     )
+    fabric = fabric.clamp(0, 255) * torch.where(
+        chance(pixels, 0.3), uniform(pixels, 0.08, 0.4), 1.0
+    )
     worn = (labels == _HAT) | (labels == _CLOTH)
-    return torch.lerp(pixels, fabric.clamp(0, 255), _soft(worn)), labels
+    return torch.lerp(pixels, fabric, _soft(worn)), labels
 
 
 def _darken_skin(pixels: Tensor, labels: Tensor) -> Scene:

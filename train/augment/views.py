@@ -35,6 +35,14 @@ def random_views(index: Tensor, template: Template, jitter: Jitter) -> Tensor:
     return torch.cat(entries, 1).reshape(-1, 2, 3)
 
 
+def random_bends(index: Tensor, size: int, reach: float) -> Tensor:
+    """N×size×size×2 smooth shifts of up to `reach` of the crop's side, for half of the crops."""
+    knots = torch.empty(len(index), 2, 4, 4, device=index.device).uniform_(-2 * reach, 2 * reach)
+    knots = knots * chance(index, 0.5)
+    shifts = functional.interpolate(knots, size, mode="bilinear", align_corners=True)
+    return shifts.permute(0, 2, 3, 1)
+
+
 def is_mirrored(views: Tensor) -> Tensor:
     return views[:, 0, 0] < 0
 
@@ -50,7 +58,7 @@ class Tiles:
         self.masks = torch.from_numpy(arrays["masks"]).to(home) if "masks" in arrays else None
         self.portraits = torch.from_numpy(arrays["portraits"]).to(device)
 
-    def grid(self, index: Tensor, views: Tensor, size: int) -> Tensor:
+    def grid(self, index: Tensor, views: Tensor, size: int, bends: Tensor | None = None) -> Tensor:
         """Where each crop pixel lies in its tile, as `grid_sample` wants it."""
         x, y, cos, sin = (self.portraits[index] * (2 / self.images.shape[-1]))[:, :, None].unbind(1)
         origin = torch.zeros_like(views[:, 0, :2])
@@ -58,7 +66,10 @@ class Tiles:
         bottom = sin * views[:, 0] + cos * views[:, 1] + torch.cat([origin, y - 1], 1)
         steps = (torch.arange(size, device=index.device) * 2 + 1)[:, None] / size - 1
         across, down, offset = torch.stack([top, bottom], 1)[:, None, None].unbind(-1)
-        return across * steps + down * steps[:, None] + offset
+        xs, ys = steps, steps[:, None]
+        if bends is not None:
+            xs, ys = xs + bends[..., :1], ys + bends[..., 1:]
+        return across * xs + down * ys + offset
 
     def pixels(self, index: Tensor, grid: Tensor) -> Tensor:
         tiles = self.images[index.to(self.images.device)].to(grid.device).float()
