@@ -182,7 +182,7 @@ class ExpressionNet(Classifier):
         super().__init__(768 if large else 960, 256, classes, dropout=0.1)
         self.trunk: nn.Module
         if arch == "vit":
-            self.trunk = _Vit(pretrained, size=126, channels=1)
+            self.trunk = _Vit(pretrained, size=112, channels=1)
         else:
             self.trunk = timm.create_model(
                 LARGE_TRUNK if large else SMALL_TRUNK,

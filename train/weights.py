@@ -21,9 +21,9 @@ TEMPLATES = {
     ("parts", "teacher"): Template(256, 1.2, -0.02),
     ("parts", "vit"): Template(192, 1.08, -0.02),
     ("parts", "paper"): Template(CalNet.SIZE, 1.0, 0.0),
-    ("expression", "small"): Template(96, 0.64, 0.08),
+    ("expression", "small"): Template(80, 0.64, 0.08),
     ("expression", "teacher"): Template(128, 0.64, 0.08),
-    ("expression", "vit"): Template(96, 0.64, 0.08),
+    ("expression", "vit"): Template(80, 0.64, 0.08),
     ("expression", "paper"): Template(128, 0.64, 0.08),
 }
 

@@ -11,7 +11,7 @@ from .alignment import align_box
 from .backends import load_nets
 from .errors import InputError
 from .face import Face
-from .finder import Finder
+from .finder import Finder, Scope
 from .geometry import Box, Square, overlap
 from .mesh import PRESENT, Mesh
 from .models import FINDER_NETS, TRAINED_NETS, ModelInfo, model_paths
@@ -84,9 +84,7 @@ class Analyzer:
         pixels = read_image(image)
         given: Sequence[Box | None]
         if boxes is None:
-            meshes = self._finder.search(
-                pixels, (0, 0, pixels.shape[1], pixels.shape[0]), insist=True
-            )
+            meshes = self._finder.search(pixels, Scope.everything(pixels.shape), insist=True)
             given = [None] * len(meshes)
         else:
             given = checked = [_checked_box(box, pixels.shape) for box in boxes]

@@ -3,6 +3,7 @@
 import cmath
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -22,6 +23,19 @@ _THRESHOLD, _PLAUSIBLE = 0.2, 0.65  # detector scores
 _REFRAMINGS = (0.6, 0.8, 1.25, *(cmath.rect(1, angle) for angle in (-0.75, -0.4, 0.4, 0.75)))
 
 
+@dataclass(frozen=True)
+class Scope:
+    """Which faces a search looks for."""
+
+    small: Box | None  # where; they cost by the area
+    medium: bool = True
+    close_up: bool = True
+
+    @classmethod
+    def everything(cls, shape: tuple[int, ...]) -> "Scope":
+        return cls((0, 0, shape[1], shape[0]))
+
+
 class Finder:
     def __init__(
         self, short_range: Runner, full_range: Runner, landmarks: Runner, min_face: int | None
@@ -32,24 +46,20 @@ class Finder:
         self._min_face = min_face
 
     def search(
-        self,
-        image: np.ndarray,
-        closely: Box | None,
-        known: Sequence[Box] = (),
-        *,
-        insist: bool = False,
+        self, image: np.ndarray, scope: Scope, known: Sequence[Box] = (), *, insist: bool = False
     ) -> list[Mesh]:
-        """Faces other than the `known` ones. Small faces are sought only in the box `closely`."""
+        """Faces other than the `known` ones."""
         pyramid = Pyramid(image)
         coarsest = max(image.shape[:2]) / FULL_RANGE_SIZE
         whole = pyramid.level(coarsest)
-        proposals = self._detect_in_level(whole, 0j, coarsest)
-        view = Square.around((0, 0, whole.shape[1], whole.shape[0])).adjusted(_CLOSE_UP_MARGIN)
-        close_ups = detect_in_square(self._short_range, whole, view, _THRESHOLD, short_range=True)
-        proposals += [detection.placed(0j, coarsest) for detection in close_ups]
-        if closely:
+        proposals = self._detect_in_level(whole, 0j, coarsest) if scope.medium else []
+        if scope.close_up:
+            view = Square.around((0, 0, whole.shape[1], whole.shape[0])).adjusted(_CLOSE_UP_MARGIN)
+            large = detect_in_square(self._short_range, whole, view, _THRESHOLD, short_range=True)
+            proposals += [detection.placed(0j, coarsest) for detection in large]
+        if scope.small:
             for step in self._fine_steps(image.shape, coarsest):
-                left, top, right, bottom = (max(0, round(edge / step)) for edge in closely)
+                left, top, right, bottom = (round(edge / step) for edge in scope.small)
                 level = pyramid.level(step)[top:bottom, left:right]
                 proposals += self._detect_in_level(level, complex(left, top) * step, step)
         found = self._confirm(image, proposals, known)
