@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 
 from ..errors import BackendError, InputError
-from .base import MAX_GPU_BATCH, SIZE_STEP, Pending, join_batches, split_batch
+from .base import MAX_GPU_BATCH, Pending, join_batches, split_batch
 from .onnx_session import import_onnxruntime, open_session
 
 _PROVIDER = "CUDAExecutionProvider"
 _INSTALL_HINT = "install facepeak with its `cuda` extra, which brings NVIDIA's libraries"
+# The DEFAULT search starts sooner, but its kernels run the detector fifty times slower.
 _OPTIONS = {"cudnn_conv_algo_search": "HEURISTIC", "use_tf32": "0", "enable_cuda_graph": "1"}
 _DTYPES = {"tensor(float)": np.float32, "tensor(uint8)": np.uint8}
 _NO_GRAPH = -1
+_WARM_UP_SIZE = (192, 192)  # cuDNN takes seconds longer to plan for a smaller picture
 # ONNX Runtime keeps its CUDA graphs per thread and can't capture one while another thread calls
 # CUDA, so one thread makes every call.
 _gpu_thread = ThreadPoolExecutor(1, "facepeak-cuda")
@@ -57,7 +59,7 @@ class CudaRunner:
         fixed = isinstance(size[0], int)
         self._run = self._replay if fixed else self._run_any_size
         self._batch = MAX_GPU_BATCH if fixed else 1
-        self._run(np.zeros((1, *(size if fixed else (SIZE_STEP, SIZE_STEP)), 3), np.uint8))
+        self._run(np.zeros((1, *(size if fixed else _WARM_UP_SIZE), 3), np.uint8))
 
     def start(self, images: np.ndarray) -> Pending:
         futures = [
