@@ -4,6 +4,7 @@ import cmath
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 
@@ -18,6 +19,10 @@ _DETECTOR_FACE = 18  # pixels that the full-range detector needs for a face
 _LEVEL_RATIO = 3
 _CLOSE_UP_MARGIN = 1.2  # lets a face fill the picture
 _CLOSE_UP_SHARE = 0.36
+# Margins around the picture, and whether the short-range detector looks.
+_CLOSE_UP_VIEWS = ((1.0, True), (1.6, True), (2.2, True), (1.8, False), (3.0, False))
+_CLOSE_UP_BELIEF = 0.48  # just above the most that 1,500 pictures without a face reached
+_LOGITS_PER_SCORE = 30  # of the mesh, that count as much as the detector's whole scale
 _HOPELESS_LOGIT = -6  # of the mesh
 _THRESHOLD, _PLAUSIBLE = 0.2, 0.65  # detector scores
 _REFRAMINGS = (0.6, 0.8, 1.25, *(cmath.rect(1, angle) for angle in (-0.75, -0.4, 0.4, 0.75)))
@@ -78,35 +83,30 @@ class Finder:
         """One mesh a box, whether or not it holds a face."""
         regions = [Square.around(box).adjusted(MARGIN) for box in boxes]
         return [
-            mesh if mesh.score >= PRESENT else self._best_framing(image, region)
+            mesh if mesh.score >= PRESENT else _surest(self._settle(image, _reframed(region)))
             for mesh, region in zip(self._settle(image, regions), regions, strict=True)
         ]
 
     def _hard_close_up(self, image: np.ndarray) -> list[Mesh]:
-        """A face that fills the picture, in profile or half hidden, often needs another framing."""
-        whole = Square.around((0, 0, image.shape[1], image.shape[0]))
-        proposals = [
-            proposal
-            for margin, short_range in ((1.0, True), (1.6, True), (1.8, False))
-            for proposal in detect_in_square(
-                self._short_range if short_range else self._full_range,
-                image,
-                whole.adjusted(margin),
-                _THRESHOLD,
-                short_range=short_range,
-            )
-            if proposal.face.size >= _CLOSE_UP_SHARE * min(image.shape[:2])
-        ]
-        if not proposals:
+        """A face that fills the picture, in profile or half hidden, fails most single tries.
+
+        A cat passes a few. So the nets try many framings, and their mean belief decides.
+        """
+        views = [self._fills_view(image, *view) for view in _CLOSE_UP_VIEWS]
+        if not (proposals := [proposal for proposal in views if proposal]):
             return []
         best = max(proposals, key=lambda proposal: proposal.score)
-        mesh = self._best_framing(image, best.region)
-        both_believe = best.score >= _PLAUSIBLE and mesh.score >= PRESENT
-        return [mesh] if both_believe or _is_confirmed(best, mesh) else []
+        score = sum(p.score for p in proposals if not is_clear(p.box, [best.box])) / len(views)
+        meshes = self._settle(image, _reframed(best.region) + [p.region for p in proposals])
+        belief = score + fmean(mesh.logit for mesh in meshes) / _LOGITS_PER_SCORE
+        return [_surest(meshes)] if belief >= _CLOSE_UP_BELIEF else []
 
-    def _best_framing(self, image: np.ndarray, region: Square) -> Mesh:
-        retries = [Square(region.centre, region.side * change) for change in _REFRAMINGS]
-        return max(self._settle(image, retries), key=lambda mesh: mesh.logit)
+    def _fills_view(self, image: np.ndarray, margin: float, short_range: bool) -> Detection | None:
+        view = Square.around((0, 0, image.shape[1], image.shape[0])).adjusted(margin)
+        runner = self._short_range if short_range else self._full_range
+        found = detect_in_square(runner, image, view, _THRESHOLD, short_range=short_range)
+        large = [one for one in found if one.face.size >= _CLOSE_UP_SHARE * min(image.shape[:2])]
+        return max(large, key=lambda one: one.score, default=None)
 
     def _fine_steps(self, shape: tuple[int, ...], coarsest: float) -> list[float]:
         """The shrink factors, below `coarsest`, that reach down to the smallest face."""
@@ -153,6 +153,14 @@ def is_clear(box: Box, others: Sequence[Box]) -> bool:
     return all(overlap(box, other) < SAME_FACE_OVERLAP for other in others)
 
 
+def _reframed(region: Square) -> list[Square]:
+    return [Square(region.centre, region.side * change) for change in _REFRAMINGS]
+
+
+def _surest(meshes: Sequence[Mesh]) -> Mesh:
+    return max(meshes, key=lambda mesh: mesh.logit)
+
+
 def _may_be_new(proposal: Detection, taken: Sequence[Box]) -> bool:
     """A doubtful proposal that touches a face is usually that face's forehead."""
     limit = SAME_FACE_OVERLAP if proposal.score >= _PLAUSIBLE else 0.1
@@ -161,4 +169,4 @@ def _may_be_new(proposal: Detection, taken: Sequence[Box]) -> bool:
 
 def _is_confirmed(proposal: Detection, mesh: Mesh) -> bool:
     """The less sure the detector is, the surer the mesh must be: both half believe a skull."""
-    return mesh.logit >= np.clip(6 - 30 * (proposal.score - _PLAUSIBLE), 0, 13)
+    return mesh.logit >= np.clip(6 - _LOGITS_PER_SCORE * (proposal.score - _PLAUSIBLE), 0, 13)

@@ -10,8 +10,8 @@ import numpy as np
 from .classes import part_groups
 from .face import Face, PartMap
 
-_MAX_BLOCK = 1.4  # frame pixels that one label may cover before its steps show
-_MAX_DOUBLINGS = 3
+# Before each doubling, the frame pixels that one label may cover without its steps showing.
+_MAX_BLOCKS = (1.1, 1.4, 1.4)
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,9 @@ def _place(index: int, parts: PartMap, shape: Sequence[int], fine: bool) -> Patc
     x0, y0 = max(0, x - 1), max(0, y - 1)
     labels = labels[y0 : y + height + 1, x0 : x + width + 1]
     zoom = 1
-    while parts.square.size / (size * zoom) > _MAX_BLOCK and zoom < 1 << _MAX_DOUBLINGS:
+    for max_block in _MAX_BLOCKS:
+        if parts.square.size / (size * zoom) <= max_block:
+            break
         # A median after doubling rounds each step's corners, and never invents a label.
         doubled = cv2.resize(labels, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
         labels, zoom = cv2.medianBlur(doubled, 3 if zoom == 1 else 5), zoom * 2
