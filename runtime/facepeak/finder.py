@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+import cv2
 import numpy as np
 
 from .backends import Runner
@@ -21,7 +22,8 @@ _CLOSE_UP_MARGIN = 1.2  # lets a face fill the picture
 _CLOSE_UP_SHARE = 0.36
 # Margins around the picture, and whether the short-range detector looks.
 _CLOSE_UP_VIEWS = ((1.0, True), (1.6, True), (2.2, True), (1.8, False), (3.0, False))
-_CLOSE_UP_BELIEF = 0.48  # just above the most that 1,500 pictures without a face reached
+_CLOSE_UP_PIXELS = 512
+_CLOSE_UP_BELIEF = 0.49  # just above the most that 1,800 crops of things and animals reached
 _LOGITS_PER_SCORE = 30  # of the mesh, that count as much as the detector's whole scale
 _HOPELESS_LOGIT = -6  # of the mesh
 _THRESHOLD, _PLAUSIBLE = 0.2, 0.65  # detector scores
@@ -68,7 +70,11 @@ class Finder:
                 level = pyramid.level(step)[top:bottom, left:right]
                 proposals += self._detect_in_level(level, complex(left, top) * step, step)
         found = self._confirm(image, proposals, known)
-        return self._hard_close_up(image) if insist and not found else found
+        if found or not insist:
+            return found
+        # Shrunk first: a large picture without a face shouldn't pay for all its pixels.
+        step = max(1.0, max(image.shape[:2]) / _CLOSE_UP_PIXELS)
+        return [mesh.scaled(step) for mesh in self._hard_close_up(_exposed(pyramid.level(step)))]
 
     def search_near(self, image: np.ndarray, place: Square, known: Sequence[Box]) -> list[Mesh]:
         """Faces of about the size of the portrait `place`, within a few heads of it."""
@@ -88,7 +94,7 @@ class Finder:
         ]
 
     def _hard_close_up(self, image: np.ndarray) -> list[Mesh]:
-        """A face that fills the picture, in profile or half hidden, fails most single tries.
+        """A face that fills the picture, dark, in profile or half hidden, fails most tries.
 
         A cat passes a few. So the nets try many framings, and their mean belief decides.
         """
@@ -151,6 +157,14 @@ class Finder:
 
 def is_clear(box: Box, others: Sequence[Box]) -> bool:
     return all(overlap(box, other) < SAME_FACE_OVERLAP for other in others)
+
+
+def _exposed(image: np.ndarray) -> np.ndarray:
+    """With the gamma that brings the middle of the picture to mid-grey."""
+    height, width = image.shape[:2]
+    middle = image[height // 4 : height - height // 4, width // 4 : width - width // 4]
+    gamma = np.clip(math.log(0.5, np.clip(middle.mean() / 255, 0.02, 0.98)), 0.35, 1.5)
+    return cv2.LUT(image, (255 * np.linspace(0, 1, 256) ** gamma).astype(np.uint8))
 
 
 def _reframed(region: Square) -> list[Square]:

@@ -56,6 +56,9 @@ class Mesh:
         square = Square.around((float(x.min()), float(y.min()), float(x.max()), float(y.max())))
         return Square(square.centre * turn, square.side * turn * MARGIN)
 
+    def scaled(self, factor: float) -> "Mesh":
+        return Mesh(self.points * factor, self.depth * factor, self.logit)
+
     def pose(self) -> tuple[float, float, float]:
         """Degrees of yaw (to the picture's right), pitch (up) and roll (clockwise)."""
         across, across_depth = self._span(*_CHEEKS)
