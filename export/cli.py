@@ -1,10 +1,10 @@
 """python -m export: the arguments, and which function each command calls."""
 
 import argparse
-import sys
 from pathlib import Path
 
-from facepeak import BackendError, InputError
+from facepeak.train.command import run_command
+
 from facepeak.backends import BACKENDS
 from facepeak.models import model_paths
 from facepeak.storage import atomic
@@ -15,16 +15,7 @@ from .trtexec import run_trtexec
 
 
 def main() -> int:
-    arguments = vars(_parser().parse_args())
-    try:
-        arguments.pop("run")(**arguments)
-    except ModuleNotFoundError as error:
-        print(f"error: {error}: install facepeak's `train` or `tensorrt` extra", file=sys.stderr)
-        return 1
-    except (InputError, BackendError, ParityError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
-    return 0
+    return run_command(_parser(), "`train` or `tensorrt`", ParityError)
 
 
 def _export_onnx(weights: list[Path], out: Path | None) -> None:

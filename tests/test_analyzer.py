@@ -9,6 +9,8 @@ from skimage import data
 
 import facepeak
 from facepeak import EXPRESSIONS, FINE_PARTS, PARTS, Analyzer, InputError
+from facepeak.backends.cpu import CpuRunner
+from facepeak.backends.cuda import CudaRunner
 from facepeak.classes import part_groups
 from facepeak.geometry import Square, crop
 from facepeak.models import SAMPLE_PHOTO
@@ -55,6 +57,8 @@ def test_a_hat_and_glasses_are_labelled(analyzer):
     [
         data.coffee,
         data.chelsea,
+        lambda: data.chelsea()[::-1],
+        lambda: data.chelsea() // 6,
         data.rocket,
         lambda: np.zeros((1, 1, 3), np.uint8),
         lambda: np.zeros((2, 3000, 3), np.uint8),
@@ -62,6 +66,23 @@ def test_a_hat_and_glasses_are_labelled(analyzer):
 )
 def test_no_face_gives_an_empty_list(analyzer, make):
     assert analyzer.analyze(make()) == []
+
+
+@pytest.mark.parametrize("size", [256, 1500])
+def test_a_close_up_in_deep_shadow_is_found(analyzer, size):
+    portrait = head("hopper", size)
+    shadow = np.linspace(-0.12, 0.14, size).clip(0.02)[:, None]
+    (lit,), (dark,) = map(analyzer.analyze, (portrait, (portrait * shadow).astype(np.uint8)))
+    assert dark.box == pytest.approx(lit.box, abs=size / 12)
+
+
+def test_padded_detector_windows_find_the_same_faces(analyzer, monkeypatch):
+    places = [(40, 30), (700, 400), (1190, 640)]
+    crowd = scene(*[(head("hopper", 80), *place) for place in places], size=(1280, 720))
+    tight = sorted(face.box for face in analyzer.analyze(crowd))
+    monkeypatch.setattr(CpuRunner, "size_step", CudaRunner.size_step)
+    padded = sorted(face.box for face in analyzer.analyze(crowd))
+    assert len(tight) == 3 and np.array(padded) == pytest.approx(np.array(tight), abs=1.5)
 
 
 @pytest.mark.parametrize("degrees", [-45, 45])

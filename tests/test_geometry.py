@@ -51,10 +51,10 @@ def test_alignment_moves_with_the_face(shift, zoom, angle):
     assert after.side == pytest.approx(turn * before.side)
 
 
-@given(st.integers(1, 9000))
-def test_detector_windows_cover_a_level_and_overlap(length):
-    starts, size = _windows(length)
-    assert size % SIZE_STEP == 0 and size <= MAX_SIZE
+@given(st.integers(1, 9000), st.sampled_from([SIZE_STEP, MAX_SIZE // 2]))
+def test_detector_windows_cover_a_level_and_overlap(length, step):
+    starts, size = _windows(length, step)
+    assert size % step == 0 and size <= MAX_SIZE
     assert starts[0] == 0 and starts[-1] < length <= starts[-1] + size
     assert all(first + size - second >= 64 for first, second in pairwise(starts))
 

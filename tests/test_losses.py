@@ -4,8 +4,17 @@ import numpy as np
 import pytest
 import torch
 from facepeak.train.data.sample import UNKNOWN, Sample
-from facepeak.train.losses import cal_loss, cal_weights, dice_loss, pair_term, ppdn_loss
+from facepeak.train.losses import (
+    cal_loss,
+    cal_weights,
+    context_loss,
+    dice_loss,
+    distillation_loss,
+    pair_term,
+    ppdn_loss,
+)
 from facepeak.train.metrics import calibration_error, confusion, expression_scores, part_scores
+from facepeak.train.muon import orthogonalised
 from facepeak.train.pairing import PairSampler, given_peaks, mined_peaks
 
 # Three pixels and two classes: the odds are 3:1, 1:1, and anything for the unlabelled pixel.
@@ -104,3 +113,27 @@ def test_metrics_by_hand():
         clips, np.array([[0.9, 0.1], [0.4, 0.6], not_found]), ("sad", "happy")
     )
     assert (scores["weak"], scores["peak"], scores["combined"]) == (100, 0, 50)
+
+
+def test_distillation_is_the_divergence_of_softened_answers():
+    goal = torch.tensor([[2 * log(3), 0]])
+    divergence = 0.75 * log(0.75 / 0.5) + 0.25 * log(0.25 / 0.5)
+    assert distillation_loss(torch.zeros(1, 2), goal).item() == pytest.approx(4 * divergence)
+    assert distillation_loss(LOGITS + 5, LOGITS).item() == pytest.approx(0, abs=1e-6)
+
+
+def test_the_context_loss_is_the_share_that_no_linear_map_explains():
+    torch.manual_seed(0)
+    features, unrelated = torch.randn(2, 32, 6, 8, 8)
+    mixed = torch.einsum("nchw,cd->ndhw", features, torch.randn(6, 6))
+    assert context_loss(features, mixed).item() == pytest.approx(0, abs=0.01)
+    half = torch.cat([mixed, unrelated], 1)
+    assert context_loss(features, half).item() == pytest.approx(0.5, abs=0.01)
+
+
+def test_muon_evens_out_each_matrix_whatever_its_shape():
+    torch.manual_seed(0)
+    matrices = [torch.randn(8, 40) * 1e-4, torch.randn(30, 5) * 50, torch.diag(torch.rand(6) + 0.1)]
+    for matrix, result in zip(matrices, orthogonalised(matrices), strict=True):
+        left, _, right = torch.linalg.svd(matrix, full_matrices=False)
+        assert (left.T @ result @ right.T - torch.eye(len(right))).abs().max() < 0.33

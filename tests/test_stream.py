@@ -44,6 +44,27 @@ def test_a_newcomer_is_found_within_half_a_second(tracker, size):
     assert len(results[0]) == 1 and len(results[-1]) == 2
 
 
+def test_a_swaying_camera_is_not_searched_for_newcomers(tracker):
+    door = np.full((270, 40, 3), 200, np.uint8)
+
+    def swaying(time):
+        shift = 3 * np.sin(9 * time)
+        return scene((door, 20 + shift, 0), (door, 420 + shift, 0), (ANNA, 170 + shift, 60))
+
+    with patch.object(Finder, "search", autospec=True, side_effect=Finder.search) as search:
+        assert ids(play(tracker, swaying, 1.9)) == {1}
+    assert search.call_count == 1
+
+
+@pytest.mark.parametrize("size", [60, 130, 260])
+def test_somebody_who_edges_in_slowly_is_found(tracker, size):
+    newcomer = head("hopper", size)
+    results = play(
+        tracker, lambda t: scene((ANNA, 20, 60), (newcomer, 480 - size * min(t / 1.4, 1), 5)), 1.9
+    )
+    assert len(results[-1]) == 2
+
+
 @pytest.mark.parametrize(
     "board_at",
     [

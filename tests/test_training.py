@@ -11,7 +11,8 @@ from facepeak.export.torch_graph import check_against_torch, export_nets
 from facepeak.train import cli, loop
 from facepeak.train.evaluate import evaluate
 from facepeak.train.expression import ExpressionTask
-from facepeak.train.settings import Settings
+from facepeak.train.nets import ExpressionNet, PartsNet
+from facepeak.train.settings import OPTIMISERS, Settings
 from facepeak.train.weights import load_net
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -124,11 +125,21 @@ def test_a_teacher_is_learnt_from(train, data, tmp_path, task, capsys):
     train(
         task, "--data", data, "--out", tmp_path, *QUICK, "--no-pretrained", "--teacher", "shipped"
     )
-    assert ("cropping LFW" if task == "parts" else "teacher=") in capsys.readouterr().err
+    shown = capsys.readouterr().err
+    assert "teacher=" in shown and (task != "parts" or "context=" in shown)
     assert "RAVDESS" in load_net(tmp_path / f"{task}.safetensors")[1].info.training_data
 
 
-def test_a_killed_run_resumes_to_the_same_weights(data, tmp_path, monkeypatch):
+@pytest.mark.parametrize("arch", ["teacher", "vit"])
+def test_the_large_nets_answer_as_the_small_one_does(arch):
+    pixels = torch.rand(2, 3, 64, 64) * 255
+    with torch.no_grad():
+        assert PartsNet(5, False, arch)(pixels)["logits"].shape == (2, 5, 64, 64)
+        assert ExpressionNet(5, False, arch)(pixels)["fc2"].shape == (2, 5)
+
+
+@pytest.mark.parametrize("optimiser", OPTIMISERS)
+def test_a_killed_run_resumes_to_the_same_weights(data, tmp_path, monkeypatch, optimiser):
     class Killed(ExpressionTask):
         steps = 0
 
@@ -140,6 +151,7 @@ def test_a_killed_run_resumes_to_the_same_weights(data, tmp_path, monkeypatch):
 
     monkeypatch.setattr(loop, "_CHECKPOINT_SECONDS", -1)
     whole = Settings("expression", (data,), tmp_path / "whole", steps=4, batch=8, pretrained=False)
+    whole = replace(whole, optimiser=optimiser)
     resumed = replace(whole, out=tmp_path / "resumed")
     loop.fit(ExpressionTask, whole)
     with pytest.raises(KeyboardInterrupt):

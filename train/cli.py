@@ -3,28 +3,18 @@
 import argparse
 import json
 import os
-import sys
 from pathlib import Path
 from typing import Any
 
-from facepeak import BackendError, InputError
 from facepeak.backends import BACKENDS
 
+from .command import run_command
 from .settings import ARCHS, CAL_FORMS, EXPERIMENTS, OPTIMISERS, PAIR_METHODS, Settings
 
 
 def main() -> int:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    arguments = vars(_parser().parse_args())
-    try:
-        arguments.pop("run")(**arguments)
-    except ModuleNotFoundError as error:
-        print(f"error: {error}: install facepeak with its `train` extra", file=sys.stderr)
-        return 1
-    except (InputError, BackendError, FloatingPointError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
-    return 0
+    return run_command(_parser(), "`train`", FloatingPointError)
 
 
 def _train(**arguments: Any) -> None:

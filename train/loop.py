@@ -1,7 +1,6 @@
-"""The training loop: one process or many, resumable, with curves for TensorBoard."""
+"""The training loop: one process or many, and resumable."""
 
 import copy
-import json
 import math
 import os
 import time
@@ -11,13 +10,12 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch import distributed, nn
+from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.optim.swa_utils import get_ema_multi_avg_fn
-from torch.utils.tensorboard import SummaryWriter
-from tqdm import tqdm
 
 from .checkpoint import read_checkpoint, write_checkpoint
+from .monitor import Monitor
 from .optimiser import make_optimiser, schedule
 from .settings import Settings
 from .task import Task, compiled, predict
@@ -39,6 +37,58 @@ def training_device() -> torch.device:
     return device
 
 
+class _Learner:
+    """A net, its moving average and its optimiser."""
+
+    def __init__(
+        self, task: Task, settings: Settings, device: torch.device, *, fresh: bool
+    ) -> None:
+        self._task, self._settings = task, settings
+        torch.manual_seed(settings.seed)
+        self._net = net = task.spec.build(settings.pretrained and not settings.init and fresh)
+        if settings.init and fresh:
+            start_from(net, task.spec, weights_path(settings.init, settings.task))
+        net.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.average = copy.deepcopy(net).eval()
+        self._optimiser = make_optimiser(net, settings)
+        self.stateful: dict[str, Any] = {
+            "net": net,
+            "average": self.average,
+            "optimiser": self._optimiser,
+        }
+        shared = DistributedDataParallel(net) if distributed.is_initialized() else net
+        self._forward = partial(predict, compiled(settings, shared))
+        self._live, self._averaged = (
+            [tensor for tensor in module.state_dict().values() if tensor.is_floating_point()]
+            for module in (net, self.average)
+        )
+
+    def learn(self, step: int, done: float) -> dict[str, Tensor]:
+        """Takes the `step`th step, counted from 1, and returns its losses."""
+        is_paper = self._settings.arch == "paper"
+        for group in self._optimiser.param_groups:
+            group["lr"] = group["peak_lr"] * schedule(done, self._settings)
+        losses = self._task.losses(self._forward)
+        self._optimiser.zero_grad()
+        torch.stack(list(losses.values())).sum().backward()
+        if not is_paper:
+            nn.utils.clip_grad_norm_(self._net.parameters(), 5.0)
+        self._optimiser.step()
+        decay = 0.0 if is_paper else min(0.998, step / (step + 20))
+        get_ema_multi_avg_fn(decay)(self._averaged, self._live, step)
+        return losses
+
+
+def _progress(settings: Settings, step: int, seconds: float) -> float:
+    """The share of the run that is done. The first process's clock holds for all."""
+    if not settings.minutes:
+        return step / settings.steps
+    shared = [seconds / 60 / settings.minutes]
+    if distributed.is_initialized():
+        distributed.broadcast_object_list(shared)
+    return shared[0]
+
+
 def fit(make_task: Callable[[Settings, torch.device], Task], settings: Settings) -> nn.Module:
     """Train, or go on from the checkpoint. Returns the averaged net."""
     settings = settings.completed()
@@ -47,96 +97,44 @@ def fit(make_task: Callable[[Settings, torch.device], Task], settings: Settings)
     rank, processes = (distributed.get_rank(), distributed.get_world_size()) if together else (0, 1)
     saved = read_checkpoint(settings)
     task = make_task(replace(settings, batch=math.ceil(settings.batch / processes)), device)
-
-    torch.manual_seed(settings.seed)
-    net = task.spec.build(pretrained=settings.pretrained and not settings.init and not saved)
-    if settings.init and not saved:
-        start_from(net, task.spec, weights_path(settings.init, settings.task))
-    net.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    average = copy.deepcopy(net).eval()
-    optimiser = make_optimiser(net, settings)
-    stateful: dict[str, Any] = {"net": net, "average": average, "optimiser": optimiser}
+    learner = _Learner(task, settings, device, fresh=not saved)
     step, seconds, history = 0, 0.0, []
     if saved:
         step, seconds, history = saved["step"], saved["seconds"], saved["history"]
-        for name, holder in stateful.items():
+        for name, holder in learner.stateful.items():
             holder.load_state_dict(saved[name])
-    forward = partial(
-        predict, compiled(settings, DistributedDataParallel(net) if together else net)
-    )
-    live, averaged = (
-        [t for t in m.state_dict().values() if t.is_floating_point()] for m in (net, average)
-    )
 
-    def progress() -> float:
-        if not settings.minutes:
-            return step / settings.steps
-        shared = [seconds / 60 / settings.minutes]
-        if together:
-            distributed.broadcast_object_list(shared)
-        return shared[0]
-
-    curves = (
-        None
-        if rank
-        else SummaryWriter(settings.out / "curves" / settings.task, purge_step=step + 1)
-    )
-    total = None if settings.minutes else settings.steps
-    bar = tqdm(desc=settings.task, total=total, initial=step, disable=bool(rank), mininterval=2)
+    monitor = None if rank else Monitor(settings, step, history)
     last_saved, first_step = seconds, step + 1
-    done = progress()
+    done = _progress(settings, step, seconds)
     while done < 1:
         began = time.monotonic()
         # Seeded by step, so that a resumed run draws the batches that it would have drawn.
         torch.manual_seed(hash((settings.seed, step, rank)) % 2**63)
-        for group in optimiser.param_groups:
-            group["lr"] = group["peak_lr"] * schedule(done, settings)
-        losses = task.losses(forward)
-        optimiser.zero_grad()
-        torch.stack(list(losses.values())).sum().backward()
-        if settings.arch != "paper":
-            nn.utils.clip_grad_norm_(net.parameters(), 5.0)
-        optimiser.step()
         step += 1
-        decay = 0.0 if settings.arch == "paper" else min(0.998, step / (step + 20))
-        get_ema_multi_avg_fn(decay)(averaged, live, step)
+        losses = learner.learn(step, done)
         seconds += time.monotonic() - began if step > first_step else 0  # the first step compiles
-        before, done = done, progress()
-        bar.update()
-        if not curves:
+        before, done = done, _progress(settings, step, seconds)
+        if not monitor:
             continue
 
+        monitor.bar.update()
         if step % _LOG_STEPS == 0 or done >= 1:
-            values = {name: loss.item() for name, loss in losses.items()}
-            if not all(map(math.isfinite, values.values())):
-                raise FloatingPointError(f"the loss is {values} at step {step}: try a lower --lr")
-            bar.set_postfix(values, refresh=False)
-            for name, value in values.items():
-                curves.add_scalar(f"loss/{name}", value, step)
+            monitor.log_losses(step, losses)
         if int(done * settings.validations) > int(before * settings.validations) or done >= 1:
             with torch.no_grad():
-                scores = task.validate(average)
-            history.append({"step": step, **scores})
-            for name, value in scores.items():
-                curves.add_scalar(f"valid/{name}", value, step)
-            bar.write(
-                " ".join(
-                    [f"step {step}", *(f"{k} {v:.1f}" for k, v in scores.items() if "/" not in k)]
-                )
-            )
+                monitor.log_scores(step, task.validate(learner.average))
             if settings.snapshots:
-                save_net(settings.out / f"step-{step}", average, task.spec, settings.recipe())
+                folder = settings.out / f"step-{step}"
+                save_net(folder, learner.average, task.spec, settings.recipe())
         if seconds - last_saved > _CHECKPOINT_SECONDS or done >= 1:
-            state = {name: holder.state_dict() for name, holder in stateful.items()}
-            write_checkpoint(
-                settings, state | {"step": step, "seconds": seconds, "history": history}
-            )
+            state = {name: holder.state_dict() for name, holder in learner.stateful.items()}
+            progress = {"step": step, "seconds": seconds, "history": monitor.history}
+            write_checkpoint(settings, state | progress)
             last_saved = seconds
-    bar.close()
 
-    task.finish(average)
-    if curves:
-        curves.close()
-        save_net(settings.out, average, task.spec, settings.recipe() | {"steps": step})
-        (settings.out / f"{settings.task}-history.json").write_text(json.dumps(history, indent=1))
-    return average
+    task.finish(learner.average)
+    if monitor:
+        save_net(settings.out, learner.average, task.spec, settings.recipe() | {"steps": step})
+        monitor.close()
+    return learner.average

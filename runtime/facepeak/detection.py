@@ -7,7 +7,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from .backends.base import MAX_SIZE, SIZE_STEP, Runner
+from .backends.base import MAX_SIZE, Runner
 from .geometry import Box, Square, crop
 from .mesh import MARGIN
 
@@ -95,8 +95,8 @@ def detect_in_windows(runner: Runner, level: np.ndarray, threshold: float) -> li
 
     The net is fully convolutional, so one large window replaces many overlapping tiles.
     """
-    tops, height = _windows(level.shape[0])
-    lefts, width = _windows(level.shape[1])
+    tops, height = _windows(level.shape[0], runner.size_step)
+    lefts, width = _windows(level.shape[1], runner.size_step)
     anchors = _anchors(width, height, ((4, 1),))
     corners = [(top, left) for top in tops for left in lefts]
     windows = np.zeros((len(corners), height, width, 3), np.uint8)
@@ -114,10 +114,10 @@ def detect_in_windows(runner: Runner, level: np.ndarray, threshold: float) -> li
     return detections
 
 
-def _windows(length: int) -> tuple[list[int], int]:
+def _windows(length: int, step: int) -> tuple[list[int], int]:
     """The starts and the common length of the fewest windows that cover `length`."""
     margin = _WINDOW_OVERLAP
     count = max(1, math.ceil((length - margin) / (MAX_SIZE - margin)))
     needed = (length + (count - 1) * margin) / count
-    size = max(1, math.ceil(needed / SIZE_STEP)) * SIZE_STEP
+    size = max(1, math.ceil(needed / step)) * step
     return [index * (size - margin) for index in range(count)], size

@@ -19,6 +19,10 @@ class Runner(Protocol):
     @property
     def metadata(self) -> Mapping[str, str]: ...
 
+    @property
+    def size_step(self) -> int:
+        """A multiple of SIZE_STEP. It is larger where each new size is costly to prepare."""
+
     def start(self, images: np.ndarray) -> Pending:
         """Begin on a batch of any length (uint8, N×H×W×3, RGB).
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .base import Pending, join_batches, split_batch
+from .base import SIZE_STEP, Pending, join_batches, split_batch
 from .onnx_session import open_session
 
 _PIXELS_PER_RUN = 192 * 192  # a larger batch falls out of the L2 cache and is slower per face
@@ -21,6 +21,8 @@ def usable_cores() -> int:
 
 
 class CpuRunner:
+    size_step = SIZE_STEP
+
     def __init__(self, path: Path, pool: ThreadPoolExecutor | None) -> None:
         self._session = open_session(path, ["CPUExecutionProvider"])
         self._pool = pool

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import BackendError, InputError
-from .base import MAX_GPU_BATCH, Pending, join_batches, split_batch
+from .base import MAX_GPU_BATCH, MAX_SIZE, Pending, join_batches, split_batch
 from .onnx_session import import_onnxruntime, open_session
 
 _PROVIDER = "CUDAExecutionProvider"
@@ -49,6 +49,8 @@ def _run_options(graph_id: int) -> Any:
 
 
 class CudaRunner:
+    size_step = MAX_SIZE // 2  # cuDNN takes seconds to plan for a size, and hardly longer to run it
+
     def __init__(self, path: Path) -> None:
         self._session = open_session(path, [(_PROVIDER, _OPTIONS)])
         if _PROVIDER not in self._session.get_providers():  # it falls back with only a log line

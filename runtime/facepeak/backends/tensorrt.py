@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import BackendError
-from .base import Pending, join_batches, split_batch
+from .base import SIZE_STEP, Pending, join_batches, split_batch
 from .driver import first_gpu
 from .engines import INSTALL_HINT, cached_plan, failure, import_tensorrt, input_range, logger
 
@@ -128,6 +128,8 @@ class _Lane:
 
 
 class TensorRtRunner:
+    size_step = SIZE_STEP
+
     def __init__(self, trt: Any, runtime: Any, path: Path, cleanup: ExitStack) -> None:
         model = load_graph(path)
         self.metadata = {entry.key: entry.value for entry in model.metadata_props}
