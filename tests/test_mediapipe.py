@@ -10,7 +10,7 @@ import pytest
 
 from facepeak.backends.cpu import CpuBackend
 from facepeak.detection import detect_in_square
-from facepeak.geometry import Square
+from facepeak.geometry import Pyramid, Square
 from facepeak.mesh import fit_meshes
 from facepeak.models import model_paths
 
@@ -31,11 +31,11 @@ def test_boxes_and_landmarks_match(image, tmp_path):
     whole = Square.around((0, 0, image.shape[1], image.shape[0]))
     for name in ("full_range", "short_range"):
         (found,) = detect_in_square(
-            runners[name], image, whole, 0.5, short_range=name == "short_range"
+            runners[name], Pyramid(image), whole, 0.5, short_range=name == "short_range"
         )
         assert found.box == pytest.approx(expected[name][:4], abs=0.02 * found.face.size)
         assert found.score == pytest.approx(expected[name][4], abs=0.02)
-    (mesh,) = fit_meshes(runners["landmarks"], image, [found.region])
+    (mesh,) = fit_meshes(runners["landmarks"], Pyramid(image), [found.region])
     assert (
         abs(mesh.points - np.array(expected["landmarks"]) @ [1, 1j]).max() < 0.02 * found.face.size
     )

@@ -12,7 +12,7 @@ from .backends import load_nets
 from .errors import InputError
 from .face import Face
 from .finder import Finder, Scope
-from .geometry import Box, Square, overlap
+from .geometry import Box, Pyramid, Square, overlap
 from .mesh import PRESENT, Mesh
 from .models import FINDER_NETS, TRAINED_NETS, ModelInfo, model_paths
 from .pictures import Picture, read_image
@@ -81,7 +81,7 @@ class Analyzer:
     def analyze(self, image: Picture, boxes: Iterable[Sequence[float]] | None = None) -> list[Face]:
         """The faces in a photo, largest first. With `boxes`, one face a box and no detection."""
         self._check_open()
-        pixels = read_image(image)
+        pixels = Pyramid(read_image(image))
         given: Sequence[Box | None]
         if boxes is None:
             meshes = self._finder.search(pixels, Scope.everything(pixels.shape), insist=True)

@@ -6,7 +6,7 @@ This is not face recognition: it holds for seconds, in the same light.
 import cv2
 import numpy as np
 
-from .geometry import Square, crop
+from .geometry import Pyramid, Square
 
 _SIZE = 24
 _LOG = np.log(np.arange(256, dtype=np.float32) + 6)
@@ -17,9 +17,9 @@ _MEAN = np.full((1, 3), 1 / 3, np.float32)
 _CHROMA = np.array([[1, 0, -1], [-0.5, 1, -0.5]], np.float32)
 
 
-def look(image: np.ndarray, portrait: Square) -> np.ndarray:
+def look(image: Pyramid, portrait: Square) -> np.ndarray:
     """Rows of brightness, texture and colour. In logarithms, light shifts only the first row."""
-    pixels = _LOG[crop(image, portrait.adjusted(0.55, 0.03), _SIZE)]
+    pixels = _LOG[image.crop(portrait.adjusted(0.55, 0.03), _SIZE)]
     shade = cv2.transform(pixels, _MEAN)
     texture = 2 * (shade - cv2.GaussianBlur(shade, (0, 0), _SIZE / 16))
     colour = cv2.transform(pixels, _CHROMA).reshape(-1, 2).T

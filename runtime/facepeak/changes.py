@@ -46,7 +46,9 @@ class Changes:
 
         A sway of the camera or of a shoulder changes thin lines; a new head changes a patch.
         """
-        counts = cv2.boxFilter(self._changed, cv2.CV_16U, (side, side), normalize=False)
+        counts = cv2.boxFilter(
+            self._changed, cv2.CV_16U, (side, side), normalize=False, borderType=cv2.BORDER_CONSTANT
+        )
         x, y, columns, rows = cv2.boundingRect((counts >= density * side**2).view(np.uint8))
         if not columns:
             return None

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from .backends.base import MAX_SIZE, Runner
-from .geometry import Box, Square, crop
+from .geometry import Box, Pyramid, Square
 from .mesh import MARGIN
 
 SHORT_RANGE_SIZE = 128
@@ -78,11 +78,11 @@ def _decode(
 
 
 def detect_in_square(
-    runner: Runner, image: np.ndarray, view: Square, threshold: float, *, short_range: bool
+    runner: Runner, image: Pyramid, view: Square, threshold: float, *, short_range: bool
 ) -> list[Detection]:
     """Faces in one square view of the image, at the size that the detector was trained on."""
     size = SHORT_RANGE_SIZE if short_range else FULL_RANGE_SIZE
-    offsets, logits = runner.start(crop(image, view, size, cv2.BORDER_CONSTANT)[None])()
+    offsets, logits = runner.start(image.crop(view, size, cv2.BORDER_CONSTANT)[None])()
     anchors = _anchors(size, size, ((8, 2), (16, 6)) if short_range else ((4, 1),))
     found = _decode(offsets[0], logits[0, :, 0], anchors, threshold)
     step = view.side / size

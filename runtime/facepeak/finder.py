@@ -53,39 +53,41 @@ class Finder:
         self._min_face = min_face
 
     def search(
-        self, image: np.ndarray, scope: Scope, known: Sequence[Box] = (), *, insist: bool = False
+        self, image: Pyramid, scope: Scope, known: Sequence[Box] = (), *, insist: bool = False
     ) -> list[Mesh]:
         """Faces other than the `known` ones."""
-        pyramid = Pyramid(image)
         coarsest = max(image.shape[:2]) / FULL_RANGE_SIZE
-        whole = pyramid.level(coarsest)
+        whole = image.level(coarsest)
         proposals = self._detect_in_level(whole, 0j, coarsest) if scope.medium else []
         if scope.close_up:
             view = Square.around((0, 0, whole.shape[1], whole.shape[0])).adjusted(_CLOSE_UP_MARGIN)
-            large = detect_in_square(self._short_range, whole, view, _THRESHOLD, short_range=True)
+            large = detect_in_square(
+                self._short_range, Pyramid(whole), view, _THRESHOLD, short_range=True
+            )
             proposals += [detection.placed(0j, coarsest) for detection in large]
         if scope.small:
             for step in self._fine_steps(image.shape, coarsest):
                 left, top, right, bottom = (round(edge / step) for edge in scope.small)
-                level = pyramid.level(step)[top:bottom, left:right]
+                level = image.level(step)[top:bottom, left:right]
                 proposals += self._detect_in_level(level, complex(left, top) * step, step)
         found = self._confirm(image, proposals, known)
         if found or not insist:
             return found
         # Shrunk first: a large picture without a face shouldn't pay for all its pixels.
         step = max(1.0, max(image.shape[:2]) / _CLOSE_UP_PIXELS)
-        return [mesh.scaled(step) for mesh in self._hard_close_up(_exposed(pyramid.level(step)))]
+        exposed = Pyramid(_exposed(image.level(step)))
+        return [mesh.scaled(step) for mesh in self._hard_close_up(exposed)]
 
-    def search_near(self, image: np.ndarray, place: Square, known: Sequence[Box]) -> list[Mesh]:
+    def search_near(self, image: Pyramid, place: Square, known: Sequence[Box]) -> list[Mesh]:
         """Faces of about the size of the portrait `place`, within a few heads of it."""
         view = place.adjusted(3.5)
         proposals = detect_in_square(self._full_range, image, view, _THRESHOLD, short_range=False)
         return self._confirm(image, proposals, known)
 
-    def follow(self, image: np.ndarray, regions: Sequence[Square]) -> list[Mesh]:
+    def follow(self, image: Pyramid, regions: Sequence[Square]) -> list[Mesh]:
         return fit_meshes(self._landmarks, image, regions)
 
-    def in_boxes(self, image: np.ndarray, boxes: Sequence[Box]) -> list[Mesh]:
+    def in_boxes(self, image: Pyramid, boxes: Sequence[Box]) -> list[Mesh]:
         """One mesh a box, whether or not it holds a face."""
         regions = [Square.around(box).adjusted(MARGIN) for box in boxes]
         return [
@@ -93,7 +95,7 @@ class Finder:
             for mesh, region in zip(self._settle(image, regions), regions, strict=True)
         ]
 
-    def _hard_close_up(self, image: np.ndarray) -> list[Mesh]:
+    def _hard_close_up(self, image: Pyramid) -> list[Mesh]:
         """A face that fills the picture, dark, in profile or half hidden, fails most tries.
 
         A cat passes a few. So the nets try many framings, and their mean belief decides.
@@ -107,7 +109,7 @@ class Finder:
         belief = score + fmean(mesh.logit for mesh in meshes) / _LOGITS_PER_SCORE
         return [_surest(meshes)] if belief >= _CLOSE_UP_BELIEF else []
 
-    def _fills_view(self, image: np.ndarray, margin: float, short_range: bool) -> Detection | None:
+    def _fills_view(self, image: Pyramid, margin: float, short_range: bool) -> Detection | None:
         view = Square.around((0, 0, image.shape[1], image.shape[0])).adjusted(margin)
         runner = self._short_range if short_range else self._full_range
         found = detect_in_square(runner, image, view, _THRESHOLD, short_range=short_range)
@@ -126,7 +128,7 @@ class Finder:
         return [detection.placed(corner, step) for detection in found]
 
     def _confirm(
-        self, image: np.ndarray, proposals: list[Detection], known: Sequence[Box]
+        self, image: Pyramid, proposals: list[Detection], known: Sequence[Box]
     ) -> list[Mesh]:
         taken = list(known)
         found = []
@@ -146,7 +148,7 @@ class Finder:
         return found
 
     def _settle(
-        self, image: np.ndarray, regions: Sequence[Square], hopeless: float = -math.inf
+        self, image: Pyramid, regions: Sequence[Square], hopeless: float = -math.inf
     ) -> list[Mesh]:
         """Fit twice: the first fit frames the second as tracking would."""
         first = self.follow(image, regions)

@@ -14,6 +14,7 @@ import numpy as np
 Box = tuple[float, float, float, float]
 
 _MAX_PLAIN_SHRINK = 1.8  # beyond this, bilinear sampling skips pixels and aliases
+_SHARED_AREA = 0.25  # from this share of an image, halving all of it once beats halving each crop
 
 
 @dataclass(frozen=True)
@@ -58,18 +59,34 @@ def halve(image: np.ndarray) -> np.ndarray:
 
 
 class Pyramid:
-    """Shrunk copies of an image, which share their halvings."""
+    """An image with its halvings, which the shrunk copies and the large crops of it share."""
 
     def __init__(self, image: np.ndarray) -> None:
+        self.shape = image.shape
         self._halvings = [image]
 
     def level(self, step: float) -> np.ndarray:
-        height, width = self._halvings[0].shape[:2]
-        wanted = _halvings_for(step)
-        while len(self._halvings) <= wanted and min(self._halvings[-1].shape[:2]) > 1:
-            self._halvings.append(halve(self._halvings[-1]))
-        source = self._halvings[min(wanted, len(self._halvings) - 1)]
+        height, width = self.shape[:2]
+        source = self._halvings[self._halve(_halvings_for(step))]
         return cv2.resize(source, (max(1, round(width / step)), max(1, round(height / step))))
+
+    def crop(self, square: Square, size: int, border: int = cv2.BORDER_REPLICATE) -> np.ndarray:
+        wanted = _halvings_for(square.size / size)
+        if square.size**2 > _SHARED_AREA * self.shape[0] * self.shape[1]:
+            self._halve(min(wanted, 1))
+        times = min(wanted, len(self._halvings) - 1)
+        shrunk = Square(square.centre / 2**times, square.side / 2**times)
+        return crop(self._halvings[times], shrunk, size, border)
+
+    def crops(self, squares: Sequence[Square], size: int) -> np.ndarray:
+        views = [self.crop(square, size) for square in squares]
+        return views[0][None] if len(views) == 1 else np.stack(views)
+
+    def _halve(self, times: int) -> int:
+        """Returns how many of those halvings the image allows."""
+        while len(self._halvings) <= times and min(self._halvings[-1].shape[:2]) > 1:
+            self._halvings.append(halve(self._halvings[-1]))
+        return min(times, len(self._halvings) - 1)
 
 
 def _halvings_for(shrink: float) -> int:
@@ -91,12 +108,6 @@ def crop(
         square = Square((square.centre - complex(x0, y0)) / block, square.side / block)
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(image, square.matrix(size), (size, size), flags=flags, borderMode=border)
-
-
-def crops(image: np.ndarray, squares: Sequence[Square], size: int) -> np.ndarray:
-    """A batch of `crop`s."""
-    views = [crop(image, square, size) for square in squares]
-    return views[0][None] if len(views) == 1 else np.stack(views)
 
 
 def area(box: Box) -> float:

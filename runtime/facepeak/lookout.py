@@ -7,7 +7,7 @@ import numpy as np
 
 from .changes import Changes, thumbnail
 from .finder import Finder, Scope
-from .geometry import Box, Square, area
+from .geometry import Box, Pyramid, Square, area
 from .mesh import Mesh
 
 _SEARCH_SECONDS = 0.4
@@ -39,7 +39,7 @@ class Lookout:
 
     def search(
         self,
-        image: np.ndarray,
+        image: Pyramid,
         time: float,
         known: Sequence[Mesh],
         missing: Sequence[Square],

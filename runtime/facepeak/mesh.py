@@ -8,7 +8,7 @@ import numpy as np
 
 from .alignment import align
 from .backends import Runner
-from .geometry import Box, Square, crops
+from .geometry import Box, Pyramid, Square
 
 SIZE = 192
 MARGIN = 1.5  # the net expects its crop this much larger than the face
@@ -75,11 +75,11 @@ class Mesh:
         )
 
 
-def fit_meshes(runner: Runner, image: np.ndarray, regions: Sequence[Square]) -> list[Mesh]:
+def fit_meshes(runner: Runner, image: Pyramid, regions: Sequence[Square]) -> list[Mesh]:
     """Run the net on each region. A mesh scoring below PRESENT found no face there."""
     if not regions:
         return []
-    points, presence = runner.start(crops(image, regions, SIZE))()
+    points, presence = runner.start(image.crops(regions, SIZE))()
     unit = (points[..., 0] + 1j * points[..., 1]).astype(np.complex128) / SIZE - (0.5 + 0.5j)
     return [
         Mesh(region.centre + region.side * flat, depth * (region.size / SIZE), logit)

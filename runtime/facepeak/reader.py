@@ -7,7 +7,7 @@ import numpy as np
 
 from .backends import Pending, Runner
 from .face import Face, PartMap
-from .geometry import Box, Square, area, crops
+from .geometry import Box, Pyramid, Square, area
 from .mesh import Mesh
 from .models import ModelInfo
 
@@ -21,10 +21,10 @@ class Net:
     runner: Runner
     info: ModelInfo
 
-    def start(self, image: np.ndarray, portraits: Sequence[Square]) -> Pending:
+    def start(self, image: Pyramid, portraits: Sequence[Square]) -> Pending:
         template = self.info.template
         squares = [template.square(portrait) for portrait in portraits]
-        return self.runner.start(crops(image, squares, template.size))
+        return self.runner.start(image.crops(squares, template.size))
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Reader:
     parts: Net | None
     expression: Net | None
 
-    def read(self, image: np.ndarray, portraits: Sequence[Square]) -> list[Reading]:
+    def read(self, image: Pyramid, portraits: Sequence[Square]) -> list[Reading]:
         if not portraits:
             return []
         labels = self.parts and self.parts.start(image, portraits)

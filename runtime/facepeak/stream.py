@@ -4,10 +4,9 @@ import itertools
 import math
 from time import monotonic
 
-import numpy as np
-
 from .face import Face
 from .finder import Finder, is_clear
+from .geometry import Pyramid
 from .lookout import Lookout
 from .mesh import PRESENT
 from .pictures import Picture, read_image
@@ -44,10 +43,11 @@ class Stream:
         elapsed = self._tick(monotonic() if time is None else time)
         resized = self._fit_shape(pixels.shape)
         cut = self._lookout.is_cut(pixels) or resized
-        someone_lost = self._follow(pixels)
-        self._search(pixels, cut, someone_lost)
+        pyramid = Pyramid(pixels)
+        someone_lost = self._follow(pyramid)
+        self._search(pyramid, cut, someone_lost)
         self._identify(elapsed, cut)
-        return self._describe(pixels, elapsed)
+        return self._describe(pyramid, elapsed)
 
     def _tick(self, time: float) -> float:
         if not math.isfinite(time):
@@ -66,7 +66,7 @@ class Stream:
                 track.rescale(shape[1] / before[1], shape[0] / before[0])
         return before != shape
 
-    def _follow(self, image: np.ndarray) -> bool:
+    def _follow(self, image: Pyramid) -> bool:
         """Move each live track onto this frame; True if any was lost."""
         regions = [track.expected_region(self._clock) for track in self._live]
         present = [
@@ -89,7 +89,7 @@ class Stream:
         self._live, self._lost = present, remembered + lost
         return bool(lost)
 
-    def _search(self, image: np.ndarray, cut: bool, urgent: bool) -> None:
+    def _search(self, image: Pyramid, cut: bool, urgent: bool) -> None:
         sought = [track for track in self._lost if self._clock - track.last_seen < _SEEK_SECONDS]
         missing = [track.expected_portrait(self._clock) for track in sought[-_MOST_SOUGHT:]]
         known = [track.mesh for track in self._live]
@@ -130,7 +130,7 @@ class Stream:
         patience = _SECOND_CHANCE_SECONDS if crossing else _DOUBT_SECONDS
         return self._clock + elapsed - new.first_seen <= patience
 
-    def _describe(self, image: np.ndarray, elapsed: float) -> list[Face]:
+    def _describe(self, image: Pyramid, elapsed: float) -> list[Face]:
         tracks = [track for track in self._live if track.id]
         portraits = [
             track.smoother.portrait(track.portrait, elapsed) if self._smooth else track.portrait

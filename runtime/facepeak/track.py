@@ -6,7 +6,7 @@ from collections import deque
 import numpy as np
 
 from .appearance import look, unlikeness
-from .geometry import Square
+from .geometry import Pyramid, Square
 from .mesh import Mesh
 from .smoothing import Smoother
 
@@ -16,7 +16,7 @@ _COAST_SECONDS = 1.5  # how long a hidden face is taken to keep moving
 
 
 class Track:
-    def __init__(self, mesh: Mesh, image: np.ndarray, time: float) -> None:
+    def __init__(self, mesh: Mesh, image: Pyramid, time: float) -> None:
         self.id: int | None = None  # given once it is clear that this is somebody new
         self.first_seen = self.last_seen = time
         self.mesh = mesh
@@ -35,7 +35,7 @@ class Track:
     def expected_portrait(self, time: float) -> Square:
         return self._moved(self.portrait, time)
 
-    def advance(self, mesh: Mesh, image: np.ndarray, time: float) -> bool:
+    def advance(self, mesh: Mesh, image: Pyramid, time: float) -> bool:
         """Take this frame's mesh, unless somebody else has suddenly taken the place."""
         elapsed = time - self.last_seen
         new = look(image, mesh.portrait)
