@@ -22,7 +22,7 @@ from facepeak import Analyzer, InputError
 from facepeak.models import ASSETS, TRAINED_NETS
 
 from . import trees
-from .support import ASTRONAUT, HOPPER
+from .support import ASTRONAUT, HOPPER, head
 
 QUICK = ["--steps", "3", "--batch", "4"]
 
@@ -55,6 +55,14 @@ def test_the_shipped_graphs_come_from_the_shipped_weights(task):
     with pytest.raises(ParityError):
         check_against_torch(ASSETS / f"{task}.onnx", net, spec.info)
     assert "non-commercial" in spec.info.licence
+
+
+def test_eyes_nose_and_mouth_are_labelled_pixel_by_pixel():
+    net, _ = load_net(ASSETS / "parts.safetensors")
+    pixels = torch.from_numpy(head("hopper", 192)).permute(2, 0, 1)[None].float()
+    with torch.no_grad():
+        equal = (net.infer(pixels) == net(pixels)["logits"].argmax(1))[0].float()
+    assert equal[64:176, 40:152].mean() > 0.9995 and equal.mean() > 0.98
 
 
 def test_fine_tuning_learns_a_users_own_classes(train, tmp_path):

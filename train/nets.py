@@ -14,6 +14,7 @@ SMALL_TRUNK = "mobilenetv4_conv_small.e2400_r224_in1k"
 LARGE_TRUNK = "convnext_tiny.fb_in22k_ft_in1k"
 VIT_TRUNK = "vit_base_patch14_dinov2.lvd142m"
 _PATCH = 4  # the decoder stops at a quarter of the input's size and labels 4×4 pixels a cell
+_FACE_WINDOW = (0.21, 0.33, 0.79, 0.92)  # ear to ear and brow to chin, as shares of the crop
 
 
 def normalise(pixels: Tensor) -> Tensor:
@@ -91,14 +92,18 @@ class PartsNet(nn.Module):
         return {"logits": logits, "context": context}
 
     def infer(self, pixels: Tensor) -> Tensor:
-        """The argmax of `forward`, taken with the classes last: twice as fast in ONNX Runtime."""
+        """The argmax of `forward`. Around the face, where parts are large, 2×2 pixels share one."""
         cells = self._decode(self._scales(pixels))[-1].permute(0, 2, 3, 1)
-        count = cells.shape[1]
-        weight = self.head.weight.reshape(self.classes, _PATCH**2, -1).transpose(0, 1)
-        logits = cells.flatten(0, 2) @ weight.flatten(0, 1).T
-        labels = logits.reshape(-1, self.classes).argmax(1).float()
-        labels = labels.reshape(-1, count, _PATCH, _PATCH).permute(0, 2, 1, 3)
-        return labels.reshape(-1, count * _PATCH, count * _PATCH)
+        each = self.head.weight.reshape(self.classes, _PATCH, _PATCH, -1).permute(1, 2, 0, 3)
+        shared = each[::2, ::2] + each[::2, 1::2] + each[1::2, ::2] + each[1::2, 1::2]
+        around = functional.interpolate(_label(cells, shared)[:, None], scale_factor=2.0)[:, 0]
+        edges = [round(share * cells.shape[1]) for share in _FACE_WINDOW]
+        left, top, right, bottom = edges
+        face = _label(cells[:, top:bottom, left:right], each)
+        left, top, right, bottom = (edge * _PATCH for edge in edges)
+        beside = around[:, top:bottom]
+        middle = torch.cat([beside[..., :left], face, beside[..., right:]], 2)
+        return torch.cat([around[:, :top], middle, around[:, bottom:]], 1)
 
     def _scales(self, pixels: Tensor) -> list[Tensor]:
         """The trunk's features, the finest first."""
@@ -111,6 +116,15 @@ class PartsNet(nn.Module):
         for merge, fine in zip(self.merges, reversed(scales[:-1]), strict=True):
             decoded.append(merge(decoded[-1], fine))
         return decoded[1:]
+
+
+def _label(cells: Tensor, weights: Tensor) -> Tensor:
+    """The best class of each cell's pixels. With the classes last, this runs twice as fast."""
+    (rows, columns), (side, _, classes, _) = cells.shape[1:3], weights.shape
+    logits = cells.flatten(0, 2) @ weights.flatten(0, 2).T
+    labels = logits.reshape(-1, classes).argmax(1).float()
+    labels = labels.reshape(-1, columns, side, side).permute(0, 2, 1, 3)
+    return labels.reshape(-1, rows * side, columns * side)
 
 
 class _SmallTrunk(nn.Module):
