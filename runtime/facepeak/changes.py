@@ -12,6 +12,7 @@ from .geometry import Box, Square, halve
 _WIDTH, _HEIGHT = 64, 48
 _CHANGED = 18  # in any colour: skin can be as bright as the wall behind it
 _MARGIN = 3  # thumbnail pixels around a changed area
+_BOX_COST = 100  # of searching one more box, in thumbnail pixels
 
 
 def thumbnail(image: np.ndarray) -> np.ndarray:
@@ -41,17 +42,24 @@ class Changes:
             cv2.fillConvexPoly(self._changed, (outline / self._zoom).astype(np.int32), 0)
         return self
 
-    def patches(self, side: int, density: float) -> Box | None:
-        """The box around all patches of `side` thumbnail pixels that have changed so densely.
+    def patches(self, side: int, density: float) -> list[Box]:
+        """Boxes around all patches of `side` thumbnail pixels that have changed so densely.
 
         A sway of the camera or of a shoulder changes thin lines; a new head changes a patch.
         """
         counts = cv2.boxFilter(
             self._changed, cv2.CV_16U, (side, side), normalize=False, borderType=cv2.BORDER_CONSTANT
         )
-        x, y, columns, rows = cv2.boundingRect((counts >= density * side**2).view(np.uint8))
-        if not columns:
-            return None
-        (across, down), reach = self._zoom, _MARGIN + side // 2
-        right, bottom = min(_WIDTH, x + columns + reach), min(_HEIGHT, y + rows + reach)
-        return max(0, x - reach) * across, max(0, y - reach) * down, right * across, bottom * down
+        centres = (counts >= density * side**2).view(np.uint8)
+        if not centres.any():
+            return []
+        reach = 2 * (_MARGIN + side // 2) + 1
+        grown = cv2.dilate(centres, np.ones((reach, reach), np.uint8))
+        apart = cv2.connectedComponentsWithStats(grown)[2][1:, :4].tolist()
+        together = cv2.boundingRect(grown)
+        cost = sum(width * height + _BOX_COST for _, _, width, height in apart)
+        across, down = self._zoom
+        return [
+            (x * across, y * down, (x + width) * across, (y + height) * down)
+            for x, y, width, height in (apart if cost < together[2] * together[3] else [together])
+        ]

@@ -32,15 +32,16 @@ _REFRAMINGS = (0.6, 0.8, 1.25, *(cmath.rect(1, angle) for angle in (-0.75, -0.4,
 
 @dataclass(frozen=True)
 class Scope:
-    """Which faces a search looks for."""
+    """Where a search looks for small and for medium faces, and whether for close-ups."""
 
-    small: Box | None  # where; they cost by the area
-    medium: bool = True
-    close_up: bool = True
+    small: Sequence[Box]
+    medium: Sequence[Box]
+    close_up: bool
 
     @classmethod
     def everything(cls, shape: tuple[int, ...]) -> "Scope":
-        return cls((0, 0, shape[1], shape[0]))
+        whole = [(0, 0, shape[1], shape[0])]
+        return cls(whole, whole, True)
 
 
 class Finder:
@@ -57,19 +58,14 @@ class Finder:
     ) -> list[Mesh]:
         """Faces other than the `known` ones."""
         coarsest = max(image.shape[:2]) / FULL_RANGE_SIZE
-        whole = image.level(coarsest)
-        proposals = self._detect_in_level(whole, 0j, coarsest) if scope.medium else []
+        proposals = self._detect_in_level(image, coarsest, scope.medium)
         if scope.close_up:
+            whole = Pyramid(image.level(coarsest))
             view = Square.around((0, 0, whole.shape[1], whole.shape[0])).adjusted(_CLOSE_UP_MARGIN)
-            large = detect_in_square(
-                self._short_range, Pyramid(whole), view, _THRESHOLD, short_range=True
-            )
+            large = detect_in_square(self._short_range, whole, view, _THRESHOLD, short_range=True)
             proposals += [detection.placed(0j, coarsest) for detection in large]
-        if scope.small:
-            for step in self._fine_steps(image.shape, coarsest):
-                left, top, right, bottom = (round(edge / step) for edge in scope.small)
-                level = image.level(step)[top:bottom, left:right]
-                proposals += self._detect_in_level(level, complex(left, top) * step, step)
+        for step in self._fine_steps(image.shape, coarsest):
+            proposals += self._detect_in_level(image, step, scope.small)
         found = self._confirm(image, proposals, known)
         if found or not insist:
             return found
@@ -123,9 +119,17 @@ class Finder:
         count = math.ceil(math.log(coarsest / finest / 1.25, _LEVEL_RATIO))
         return [finest * (coarsest / finest) ** (index / count) for index in range(count)]
 
-    def _detect_in_level(self, level: np.ndarray, corner: complex, step: float) -> list[Detection]:
-        found = detect_in_windows(self._full_range, level, _THRESHOLD)
-        return [detection.placed(corner, step) for detection in found]
+    def _detect_in_level(
+        self, image: Pyramid, step: float, areas: Sequence[Box]
+    ) -> list[Detection]:
+        if not areas:
+            return []
+        level, found = image.level(step), []
+        for box in areas:
+            left, top, right, bottom = (round(edge / step) for edge in box)
+            inside = detect_in_windows(self._full_range, level[top:bottom, left:right], _THRESHOLD)
+            found += [detection.placed(complex(left, top) * step, step) for detection in inside]
+        return found
 
     def _confirm(
         self, image: Pyramid, proposals: list[Detection], known: Sequence[Box]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,7 +19,7 @@ _CUT_SHARE = 0.3  # of the picture, changed since the last frame
 _STIRRING_SHARE = 0.0013  # the smallest head
 _CHEAP_SHARE = 0.25  # a changed area up to this share is searched for small faces at once
 # The least that a new head changes: a patch's side in 64ths of the picture, and its density.
-_FAINT, _SMALL, _MEDIUM, _CLOSE_UP = (3, 0.5), (3, 0.6), (6, 0.5), (16, 0.35)
+_FAINT, _SMALL, _MEDIUM, _CLOSE_UP = (3, 0.5), (3, 0.6), (6, 0.5), (16, 0.45)
 _HEAD_NARROWING = 0.7
 
 
@@ -63,14 +64,15 @@ class Lookout:
         self, shape: tuple[int, ...], time: float, known: Sequence[Mesh], *, cut: bool, lost: bool
     ) -> Scope | None:
         """What to search in this frame, if anything."""
+        everything = Scope.everything(shape)
         if cut or time - self._searched_all >= _EVERYWHERE_SECONDS:
             self._searched_all = time
             self._note_sweep(time, forget=cut)
-            return Scope.everything(shape)
+            return everything
         if time - self._swept >= _SWEEP_SECONDS:
             changed = self._changes(shape, known, self._at_sweep).patches(*_FAINT)
             self._note_sweep(time, forget=False)
-            return Scope(changed)
+            return replace(everything, small=changed)
         if not lost and time - self._searched < (_SEARCH_SECONDS if known else _EAGER_SECONDS):
             return None
 
@@ -78,15 +80,17 @@ class Lookout:
         stirring = recent.share >= _STIRRING_SHARE
         bodies = [mesh.portrait.adjusted(2.8, 1.7) for mesh in known]
         small = recent.ignore(bodies).patches(*_SMALL)
-        if small and area(small) > _CHEAP_SHARE * shape[0] * shape[1]:
-            small = None
+        if sum(map(area, small)) > _CHEAP_SHARE * shape[0] * shape[1]:
+            small = []
         if lost or not known:
-            return Scope(small)
+            return replace(everything, small=small)
         # Against older pictures too: someone who comes in slowly changes little at a time.
         lately = self._changes(shape, known, self._at_search, self._at_sweep, self._at_sweep_before)
-        scope = Scope(small, bool(lately.patches(*_MEDIUM)), bool(lately.patches(*_CLOSE_UP)))
-        if stirring and (scope.small or scope.medium or scope.close_up):
-            return scope
+        if stirring and lately.patches(*_CLOSE_UP):
+            return replace(everything, small=small)
+        medium = lately.patches(*_MEDIUM)
+        if stirring and (small or medium):
+            return Scope(small, medium, close_up=False)
         self._searched = time - _SEARCH_SECONDS + _EAGER_SECONDS  # look again soon: it is cheap
         return None
 
