@@ -85,7 +85,7 @@ def _parser() -> argparse.ArgumentParser:
         command.set_defaults(run=_train, task=task)
         add = command.add_argument
         add("--arch", choices=ARCHS, help="small (the shipped one) by default")
-        add("--optimiser", choices=OPTIMISERS, help="muon learns faster in long runs")
+        add("--optimiser", choices=OPTIMISERS, help="the papers' nets always use SGD")
         add("--minutes", type=float, help="fit the schedule to this time instead of to --steps")
         add("--seed", type=int)
         add("--size", type=_input_size, help="pixels a side of the net's input")

@@ -25,7 +25,8 @@ from .nets import Classifier
 from .pairing import Group, PairSampler, given_peaks, mined_peaks
 from .paper_nets import PpdnNet
 from .settings import Settings
-from .task import Forward, describe, draw_from, indices, load_teachers, predict
+from .task import Forward, describe, draw_from, indices, predict
+from .teacher import load_teachers
 
 _JITTER = Jitter(degrees=10, zoom=0.09, shift=0.035, stretch=0.04, flip=0.5)
 _FACE_WIDTH = 0.85

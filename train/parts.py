@@ -15,7 +15,8 @@ from .losses import cal_loss, cal_weights, context_loss, dice_loss, distillation
 from .metrics import confusion, part_scores
 from .portraits import Portraits, table
 from .settings import Settings
-from .task import Forward, compiled, describe, predict, resized
+from .task import Forward, compiled, describe, predict
+from .teacher import resized
 
 # Times the mean over pixels. At 100, the paper's rate saturates the sigmoids.
 _PAPER_LOSS_SCALE = 10

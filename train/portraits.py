@@ -19,7 +19,8 @@ from .data.sample import UNKNOWN, Sample
 from .data.tiles import PARTS_TILES, load_tiles
 from .pseudo_labels import label_with_teacher
 from .settings import Settings
-from .task import draw_from, indices, load_teachers
+from .task import draw_from, indices
+from .teacher import load_teachers
 
 _JITTER = Jitter(degrees=15, zoom=0.14, shift=0.04, stretch=0.04, flip=0.5)
 _PAPER_JITTER = Jitter(degrees=10, zoom=0.06, shift=0.03)

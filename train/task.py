@@ -1,20 +1,17 @@
 """What the training loop needs from a task, and what the two tasks share."""
 
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
 from typing import Any, Protocol
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from facepeak import InputError
 from facepeak.alignment import Template
 from facepeak.models import ModelInfo
 
 from .data.sample import Sample
 from .settings import Settings
-from .weights import TEMPLATES, NetSpec, load_net, read_spec, weights_path
+from .weights import TEMPLATES, NetSpec, read_spec, weights_path
 
 Forward = Callable[[Tensor], Any]
 
@@ -57,34 +54,6 @@ def predict(net: Forward, pixels: Tensor) -> Any:
 
 def compiled(settings: Settings, function: Any) -> Any:
     return torch.compile(function, dynamic=False) if settings.compile else function
-
-
-def load_teachers(
-    settings: Settings, classes: Sequence[str], device: torch.device
-) -> list["Teacher"]:
-    paths = [weights_path(folder, settings.task) for folder in settings.teachers]
-    teachers = [Teacher(path, settings, device) for path in paths]
-    for path, teacher in zip(paths, teachers, strict=True):
-        if teacher.info.classes != tuple(classes):
-            raise InputError(f"{path}: this teacher has other classes than the training data")
-    return teachers
-
-
-class Teacher:
-    """A trained net that answers for crops of any size."""
-
-    def __init__(self, path: Path, settings: Settings, device: torch.device) -> None:
-        self.net, spec = load_net(path)
-        self.info = spec.info
-        self.net.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._forward = compiled(settings, self.net.requires_grad_(False))
-
-    def __call__(self, pixels: Tensor) -> dict[str, Tensor]:
-        return predict(self._forward, resized(pixels, self.info.template.size))
-
-
-def resized(maps: Tensor, size: int) -> Tensor:
-    return maps if maps.shape[-1] == size else functional.interpolate(maps, size, mode="bilinear")
 
 
 def indices(flags: Iterable[bool], device: torch.device) -> Tensor:

@@ -13,6 +13,7 @@ from .mesh import MARGIN
 
 SHORT_RANGE_SIZE = 128
 FULL_RANGE_SIZE = 192  # as trained; the graph takes other sizes too
+THRESHOLD = 0.2  # low, as the face mesh checks each proposal
 _SAME_FACE_IOU = 0.3
 _WINDOW_OVERLAP = 64  # more than the largest face that the next coarser level could miss
 

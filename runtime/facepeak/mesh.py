@@ -1,5 +1,6 @@
 """MediaPipe's face mesh: 468 landmarks, and what follows from them."""
 
+import cmath
 import math
 from collections.abc import Sequence
 from functools import cached_property
@@ -13,6 +14,7 @@ from .geometry import Box, Pyramid, Square
 SIZE = 192
 MARGIN = 1.5  # the net expects its crop this much larger than the face
 PRESENT = 0.5
+_REFRAMINGS = (0.6, 0.8, 1.25, *(cmath.rect(1, angle) for angle in (-0.75, -0.4, 0.4, 0.75)))
 
 # Two landmarks each, averaged: eyes, nose tip, mouth corners, the picture's left one first.
 _KEYPOINTS = np.array([[33, 133], [362, 263], [1, 1], [61, 61], [291, 291]])
@@ -87,3 +89,22 @@ def fit_meshes(runner: Runner, image: Pyramid, regions: Sequence[Square]) -> lis
             regions, unit, points[..., 2], presence.ravel().tolist(), strict=True
         )
     ]
+
+
+def settle_meshes(
+    runner: Runner, image: Pyramid, regions: Sequence[Square], hopeless: float = -math.inf
+) -> list[Mesh]:
+    """Fit twice: the first fit frames the second as tracking would, unless it is `hopeless`."""
+    first = fit_meshes(runner, image, regions)
+    hopeful = [mesh for mesh in first if mesh.logit > hopeless]
+    second = iter(fit_meshes(runner, image, [mesh.region for mesh in hopeful]))
+    return [next(second) if mesh in hopeful else mesh for mesh in first]
+
+
+def reframed(region: Square) -> list[Square]:
+    """Other sizes and turns to try where the net finds no face."""
+    return [Square(region.centre, region.side * change) for change in _REFRAMINGS]
+
+
+def surest(meshes: Sequence[Mesh]) -> Mesh:
+    return max(meshes, key=lambda mesh: mesh.logit)
