@@ -71,7 +71,7 @@ def test_no_face_gives_an_empty_list(analyzer, make):
 @pytest.mark.parametrize("size", [256, 1500])
 def test_a_close_up_in_deep_shadow_is_found(analyzer, size):
     portrait = head("hopper", size)
-    shadow = np.linspace(-0.12, 0.14, size).clip(0.02)[:, None]
+    shadow = np.linspace(-0.2, 0.1, size).clip(0.02)[:, None]
     (lit,), (dark,) = map(analyzer.analyze, (portrait, (portrait * shadow).astype(np.uint8)))
     assert dark.box == pytest.approx(lit.box, abs=size / 12)
 
