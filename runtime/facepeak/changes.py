@@ -1,7 +1,5 @@
 """Where a stream's picture has changed, judged on thumbnails."""
 
-import cmath
-import math
 from collections.abc import Sequence
 
 import cv2
@@ -13,6 +11,7 @@ _WIDTH, _HEIGHT = 64, 48
 _CHANGED = 18  # in any colour: skin can be as bright as the wall behind it
 _MARGIN = 3  # thumbnail pixels around a changed area
 _BOX_COST = 100  # of searching one more box, in thumbnail pixels
+_CIRCLE = np.exp(2j * np.pi * np.arange(16) / 16) / 2
 
 
 def thumbnail(image: np.ndarray) -> np.ndarray:
@@ -34,9 +33,7 @@ class Changes:
 
     def ignore(self, squares: Sequence[Square], narrowing: float = 1.0) -> "Changes":
         """Leaves out the oval in each square from here on."""
-        turns = np.linspace(0, 2 * math.pi, 16, endpoint=False).tolist()
-        circle = np.array([cmath.rect(0.5, turn) for turn in turns])
-        oval = circle.real * narrowing + 1j * circle.imag
+        oval = _CIRCLE.real * narrowing + 1j * _CIRCLE.imag
         for square in squares:
             outline = (square.centre + square.side * oval).view(np.float64).reshape(-1, 2)
             cv2.fillConvexPoly(self._changed, (outline / self._zoom).astype(np.int32), 0)

@@ -12,7 +12,7 @@ import numpy as np
 
 from .backends import Runner
 from .detection import THRESHOLD, Detection, detect_in_square
-from .geometry import Pyramid, Square, overlap
+from .geometry import Pyramid, Square, is_clear
 from .mesh import Mesh, reframed, settle_meshes, surest
 
 _PIXELS = 512  # a large picture without a face shouldn't pay for its size
@@ -32,7 +32,7 @@ def find_close_up(
     if not (proposals := [proposal for proposal in views if proposal]):
         return []
     best = max(proposals, key=lambda proposal: proposal.score)
-    score = sum(p.score for p in proposals if overlap(p.box, best.box) >= 0.5) / len(views)
+    score = sum(p.score for p in proposals if not is_clear(p.box, [best.box])) / len(views)
     meshes = settle_meshes(landmarks, image, reframed(best.region) + [p.region for p in proposals])
     belief = score + fmean(mesh.logit for mesh in meshes) / _LOGITS_PER_SCORE
     return [surest(meshes).scaled(step)] if belief >= _BELIEF else []

@@ -10,11 +10,10 @@ import numpy as np
 from .backends import Runner
 from .close_up import find_close_up
 from .detection import FULL_RANGE_SIZE, THRESHOLD, Detection, detect_in_square, detect_in_windows
-from .geometry import Box, Pyramid, Square, overlap
+from .geometry import SAME_FACE_OVERLAP, Box, Pyramid, Square, is_clear, overlap
 from .mesh import MARGIN, PRESENT, Mesh, fit_meshes, reframed, settle_meshes, surest
 
 SMALLEST_SHARE = 1 / 20  # of the picture's short side, unless the caller gives pixels
-SAME_FACE_OVERLAP = 0.5
 _DETECTOR_FACE = 18  # pixels that the full-range detector needs for a face
 _LEVEL_RATIO = 3
 _CLOSE_UP_MARGIN = 1.2  # lets a face fill the picture
@@ -120,10 +119,6 @@ class Finder:
                     taken.append(mesh.box)
             proposals = [proposal for proposal in proposals if proposal not in tried]
         return found
-
-
-def is_clear(box: Box, others: Sequence[Box]) -> bool:
-    return all(overlap(box, other) < SAME_FACE_OVERLAP for other in others)
 
 
 def _may_be_new(proposal: Detection, taken: Sequence[Box]) -> bool:

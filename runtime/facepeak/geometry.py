@@ -13,6 +13,7 @@ import numpy as np
 
 Box = tuple[float, float, float, float]
 
+SAME_FACE_OVERLAP = 0.5
 _MAX_PLAIN_SHRINK = 1.8  # beyond this, bilinear sampling skips pixels and aliases
 _SHARED_AREA = 0.25  # from this share of an image, halving all of it once beats halving each crop
 
@@ -118,3 +119,7 @@ def overlap(a: Box, b: Box) -> float:
     """The share of the smaller box that the other covers."""
     shared = area((max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])))
     return shared and shared / min(area(a), area(b))
+
+
+def is_clear(box: Box, others: Sequence[Box]) -> bool:
+    return all(overlap(box, other) < SAME_FACE_OVERLAP for other in others)

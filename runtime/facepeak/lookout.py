@@ -84,13 +84,14 @@ class Lookout:
             small = []
         if lost or not known:
             return replace(everything, small=small)
-        # Against older pictures too: someone who comes in slowly changes little at a time.
-        lately = self._changes(shape, known, self._at_search, self._at_sweep, self._at_sweep_before)
-        if stirring and lately.patches(*_CLOSE_UP):
-            return replace(everything, small=small)
-        medium = lately.patches(*_MEDIUM)
-        if stirring and (small or medium):
-            return Scope(small, medium, close_up=False)
+        if stirring:
+            # Against older pictures too: someone who comes in slowly changes little at a time.
+            earlier = self._at_search, self._at_sweep, self._at_sweep_before
+            lately = self._changes(shape, known, *earlier)
+            if lately.patches(*_CLOSE_UP):
+                return replace(everything, small=small)
+            if (medium := lately.patches(*_MEDIUM)) or small:
+                return Scope(small, medium, close_up=False)
         self._searched = time - _SEARCH_SECONDS + _EAGER_SECONDS  # look again soon: it is cheap
         return None
 

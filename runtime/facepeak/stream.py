@@ -5,8 +5,8 @@ import math
 from time import monotonic
 
 from .face import Face
-from .finder import Finder, is_clear
-from .geometry import Pyramid
+from .finder import Finder
+from .geometry import Pyramid, is_clear
 from .lookout import Lookout
 from .mesh import PRESENT
 from .pictures import Picture, read_image
