@@ -6,7 +6,7 @@ import pytest
 
 from facepeak import FINE_PARTS, PartMap
 from facepeak.finder import Finder
-from facepeak.geometry import Square
+from facepeak.geometry import Square, area
 from facepeak.reader import Reading
 from facepeak.smoothing import Smoother
 
@@ -35,6 +35,38 @@ def test_a_moving_face_keeps_its_id_and_is_seldom_searched_for(tracker):
     assert search.call_count <= 6
 
 
+def play_counting_meshes(analyzer, pictures, smooth=True):
+    """Each frame's faces, and the frames in which the landmark net followed a face."""
+    stream, results, fitted = analyzer.stream(smooth=smooth), [], []
+    with patch.object(Finder, "follow", autospec=True, side_effect=Finder.follow) as follow:
+        for index, picture in enumerate(pictures):
+            results.append(stream.update(picture, index / 30))
+            fitted += [index] * len(follow.call_args.args[2])
+    return results, fitted
+
+
+def test_optical_flow_moves_the_landmarks_as_the_net_would(tracker):
+    still = scene((ANNA, 160, 60))
+    turns = [cv2.getRotationMatrix2D((225, 260), 0.5 * n, 1 + 0.004 * n) for n in range(20)]
+    pictures = [cv2.warpAffine(still, turn, still.shape[1::-1]) for turn in turns]
+    carried, fitted = play_counting_meshes(tracker, pictures)
+    exact, always = play_counting_meshes(tracker, pictures, smooth=False)
+    assert 3 <= len(fitted) <= 6 and len(always) == 19
+    for (face,), (twin,) in zip(carried, exact, strict=True):
+        assert np.linalg.norm(face.landmarks - twin.landmarks, axis=1).mean() < 0.8
+
+
+def test_a_closed_eye_or_a_vanished_face_is_seen_in_its_own_frame(tracker):
+    still = scene((ANNA, 160, 60))
+    (face,) = tracker.analyze(still)
+    x, y = face.keypoints[0].round().astype(int)
+    winking = still.copy()
+    winking[y - 3 : y + 4, x - 7 : x + 8] = still[y + 12, x]
+    assert play_counting_meshes(tracker, [still] * 4)[1] == [1]
+    assert play_counting_meshes(tracker, [still] * 3 + [winking])[1] == [1, 3]
+    assert play_counting_meshes(tracker, [still] * 3 + [scene()])[0][3] == []
+
+
 @pytest.mark.parametrize("size", [260, 76])
 def test_a_newcomer_is_found_within_half_a_second(tracker, size):
     newcomer = (head("hopper", size), 900, 100)
@@ -53,7 +85,9 @@ def test_a_swaying_camera_is_not_searched_for_newcomers(tracker):
 
     with patch.object(Finder, "search", autospec=True, side_effect=Finder.search) as search:
         assert ids(play(tracker, swaying, 1.9)) == {1}
-    assert search.call_count == 1
+    scopes = [call.args[2] for call in search.call_args_list[1:]]
+    assert not any(scope.medium or scope.close_up for scope in scopes)
+    assert sum(area(box) for scope in scopes for box in scope.small) < 480 * 270 / 2
 
 
 @pytest.mark.parametrize("size", [60, 130, 260])

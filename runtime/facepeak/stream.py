@@ -8,7 +8,7 @@ from .face import Face
 from .finder import Finder
 from .geometry import Pyramid, is_clear
 from .lookout import Lookout
-from .mesh import PRESENT
+from .mesh import PRESENT, Mesh
 from .pictures import Picture, read_image
 from .reader import Reader, largest_first, make_face
 from .track import Track
@@ -68,10 +68,9 @@ class Stream:
 
     def _follow(self, image: Pyramid) -> bool:
         """Move each live track onto this frame; True if any was lost."""
-        regions = [track.expected_region(self._clock) for track in self._live]
         present = [
             track
-            for track, mesh in zip(self._live, self._finder.follow(image, regions), strict=True)
+            for track, mesh in self._locate(image).items()
             if mesh.score >= PRESENT and track.advance(mesh, image, self._clock)
         ]
         # When heads cross, two tracks can land on one face. The one it resembles keeps it.
@@ -88,6 +87,22 @@ class Stream:
         ]
         self._live, self._lost = present, remembered + lost
         return bool(lost)
+
+    def _locate(self, image: Pyramid) -> dict[Track, Mesh]:
+        """Each live track's mesh: by optical flow where that will do, else by the landmark net."""
+        time = self._clock
+        meshes = {
+            track: mesh
+            for track in self._live
+            if (mesh := track.flow.carry(image, track.expected_portrait(time), time))
+        }
+        others = [track for track in self._live if track not in meshes]
+        regions = [track.expected_region(time) for track in others]
+        for track, mesh in zip(others, self._finder.follow(image, regions), strict=True):
+            meshes[track] = mesh
+            if self._smooth:
+                track.flow.anchor(mesh, image, time)
+        return meshes
 
     def _search(self, image: Pyramid, cut: bool, urgent: bool) -> None:
         sought = [track for track in self._lost if self._clock - track.last_seen < _SEEK_SECONDS]

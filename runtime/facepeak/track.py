@@ -6,6 +6,7 @@ from collections import deque
 import numpy as np
 
 from .appearance import look, unlikeness
+from .flow import Flow
 from .geometry import Pyramid, Square
 from .mesh import Mesh
 from .smoothing import Smoother
@@ -23,10 +24,11 @@ class Track:
         self.region, self.portrait = mesh.region, mesh.portrait
         self.look = look(image, mesh.portrait)
         self.smoother = Smoother()
+        self.flow = Flow()
         self._velocity = 0j
         self._gallery = deque([self.look], maxlen=_GALLERY)
         self._gallery_time = time
-        self._usual_step = 0.0  # how unlike itself this face is from one frame to the next
+        self._usual_step = 0.6  # how unlike itself this face is from one frame to the next
         self._usual_drift = 0.0  # and over a second
 
     def expected_region(self, time: float) -> Square:
@@ -52,7 +54,7 @@ class Track:
         return True
 
     def resume(self, newcomer: "Track") -> None:
-        self.smoother, self._velocity = Smoother(), newcomer._velocity
+        self.smoother, self.flow, self._velocity = Smoother(), Flow(), newcomer._velocity
         self._see(newcomer.mesh, newcomer.look, newcomer.last_seen)
 
     def strangeness(self) -> float:
@@ -79,7 +81,7 @@ class Track:
             Square(complex(old.centre.real * across, old.centre.imag * down), old.side * down)
             for old in (self.region, self.portrait)
         )
-        self.smoother, self._velocity = Smoother(), self._velocity * down
+        self.smoother, self.flow, self._velocity = Smoother(), Flow(), self._velocity * down
 
     def _moved(self, square: Square, time: float) -> Square:
         return Square(
