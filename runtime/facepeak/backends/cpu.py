@@ -6,12 +6,14 @@ nets run side by side.
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from .base import SIZE_STEP, Pending, join_batches, split_batch
-from .onnx_session import open_session
+from .onnx_session import import_onnxruntime, open_session
 
 _PIXELS_PER_RUN = 192 * 192  # a larger batch falls out of the L2 cache and is slower per face
 
@@ -20,11 +22,23 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+@cache
+def _shared_arena() -> dict[str, str]:
+    """The setting by which nets that run in turn reuse one arena, which then stays in the cache."""
+    ort = import_onnxruntime()
+    arena = ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR
+    with suppress(RuntimeError):  # the host program has registered its own
+        ort.create_and_register_allocator(
+            ort.OrtMemoryInfo("Cpu", arena, 0, ort.OrtMemType.DEFAULT), None
+        )
+    return {"session.use_env_allocators": "1"}
+
+
 class CpuRunner:
     size_step = SIZE_STEP
 
     def __init__(self, path: Path, pool: ThreadPoolExecutor | None) -> None:
-        self._session = open_session(path, ["CPUExecutionProvider"])
+        self._session = open_session(path, ["CPUExecutionProvider"], _shared_arena())
         self._pool = pool
         self.metadata = self._session.get_modelmeta().custom_metadata_map
 
