@@ -109,23 +109,39 @@ def library(video: Path | None, fer: Path | None, folder: Path) -> None:
             row(f"Tracked frame with `{other}=False`", f"{time_stream(alone, clip, output):.1f} ms")
 
 
+def scenes(videos: list[Path], fer: Path, folder: Path) -> None:
+    """Both programs' times depend on the scene, so each clip is timed, and then all together."""
+    times = {}
+    with Analyzer("cpu", threads=1) as analyzer:
+        for video in videos:
+            clip = load_clip(video, 640, 480)
+            times[video.name] = time_stream(analyzer, clip), time_fer(fer, clip, folder)
+    frames, peers = zip(*times.values(), strict=True)
+    times["The mean"] = statistics.mean(frames), statistics.mean(peers)
+    for name, (frame, peer) in times.items():
+        row(name, f"{frame:.1f} ms, `fer` {peer:.0f} ms: {peer / frame:.1f}×")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "video", type=Path, nargs="?", help="a clip of one face; by default, the sample"
-    )
+    parser.add_argument("videos", type=Path, nargs="*", help="clips of one face, or the sample")
     parser.add_argument("--fer", type=Path, metavar="PYTHON", help="the Python of fer's venv")
-    parser.add_argument("--only", choices=("commands", "library"))
+    parser.add_argument("--only", choices=("commands", "library", "scenes"))
     options = parser.parse_args()
+    first = options.videos[0] if options.videos else None
     with tempfile.TemporaryDirectory() as folder:
-        if options.only != "library":
+        if options.only in (None, "commands"):
             print("\n| Command, two cores | Result |\n| --- | --- |")
             with cores(2):
-                commands(options.video, Path(folder))
-        if options.only != "commands":
+                commands(first, Path(folder))
+        if options.only in (None, "library"):
             print("\n| Library, one core | Result |\n| --- | --- |")
             with cores(1):
-                library(options.video, options.fer, Path(folder))
+                library(first, options.fer, Path(folder))
+        if options.only in (None, "scenes") and options.fer and options.videos:
+            print("\n| Tracked frame, by clip | Result |\n| --- | --- |")
+            with cores(1):
+                scenes(options.videos, options.fer, Path(folder))
 
 
 if __name__ == "__main__":
