@@ -8,7 +8,7 @@ import pytest
 import torch
 from facepeak.export.parity import ParityError
 from facepeak.export.torch_graph import check_against_torch, export_nets
-from facepeak.train import cli, loop
+from facepeak.train import cli, loop, slim
 from facepeak.train.evaluate import evaluate
 from facepeak.train.expression import ExpressionTask
 from facepeak.train.nets import ExpressionNet, PartsNet
@@ -98,6 +98,36 @@ def test_fine_tuning_learns_a_users_own_classes(train, tmp_path):
     assert report["masked"]["clean"]["fine f1/head"] > 60
     curves = EventAccumulator(str(tmp_path / "run" / "curves" / "parts")).Reload()
     assert curves.Scalars("loss/cal")[-1].step == 25
+
+
+def test_slimming_drops_the_channels_that_repeat_others():
+    torch.manual_seed(0)
+    own = torch.rand(64, 4, 8, 8)
+    features = torch.cat([own, 2 * own[:, :2] + 1], 1)
+    net = torch.nn.Sequential(torch.nn.Conv2d(6, 5, 3, bias=False), torch.nn.BatchNorm2d(5)).eval()
+    with torch.no_grad():
+        before = net(features)
+        kept = slim._refit(*net, *slim._input_moments(net, net[0], [features]), count=4)
+        assert kept.sum() == 4 and torch.allclose(net(features[:, kept]), before, atol=0.01)
+
+
+def test_a_slimmed_net_is_polished_resumed_and_exported(train, data, tmp_path, monkeypatch):
+    monkeypatch.setattr(slim, "_BATCHES", 1)
+    train("slim", "--data", data, "--init", "shipped", "--out", tmp_path / "slim")
+    polish = ["parts", "--data", data, "--init", tmp_path / "slim", "--out", tmp_path, "--polish"]
+    for steps in (1, 2):
+        train(*polish, "--teacher", "shipped", "--batch", 4, "--lr", 1e-4, "--steps", steps)
+    wide, narrow, polished = (
+        load_file(folder / "parts.safetensors") for folder in (ASSETS, tmp_path / "slim", tmp_path)
+    )
+    assert sum(map(torch.numel, narrow.values())) < 0.9 * sum(map(torch.numel, wide.values()))
+    changed = {name for name in narrow if not torch.allclose(narrow[name], polished[name])}
+    assert "head.weight" in changed and not any("running" in name for name in changed)
+    export_nets(tmp_path, None)
+    with Analyzer("cpu", models=tmp_path) as analyzer:
+        (face,) = analyzer.analyze(ASTRONAUT)
+    x, y = face.keypoints[2].astype(int)
+    assert facepeak.label_map(ASTRONAUT.shape, [face])[y, x] in (1, 3)
 
 
 def test_the_papers_nets_train_export_and_run(train, data, tmp_path):

@@ -31,6 +31,12 @@ def _train(**arguments: Any) -> None:
         distributed.destroy_process_group()
 
 
+def _slim(**arguments: Any) -> None:
+    from .slim import slim
+
+    slim(**arguments)
+
+
 def _evaluate(out: Path | None, **arguments: Any) -> None:
     from .evaluate import evaluate
 
@@ -53,8 +59,8 @@ def _positive(text: str) -> int:
 
 
 def _input_size(text: str) -> int:
-    if _positive(text) % 32:
-        raise argparse.ArgumentTypeError("must be a multiple of 32")
+    if _positive(text) % 16:
+        raise argparse.ArgumentTypeError("must be a multiple of 16")
     return int(text)
 
 
@@ -105,6 +111,7 @@ def _parser() -> argparse.ArgumentParser:
                 metavar="NAME=V",
             )
             add("--dice", type=float, help="weight of the Dice term")
+            add("--polish", action="store_true", help="a gentle last stage, for small batches")
             add("--hidden", type=_positive, help="sigmoid units of the paper's net")
         else:
             add(
@@ -117,6 +124,11 @@ def _parser() -> argparse.ArgumentParser:
             add("--peaks", choices=("given", "mined"))
             add("--fold", type=int, help="hold out this fold of the people, from 0")
             add("--folds", type=_positive)
+
+    command = commands.add_parser("slim", help="drop a parts net's spare channels", parents=[data])
+    command.set_defaults(run=_slim)
+    command.add_argument("--init", type=Path, required=True, metavar="DIR", help="the run to slim")
+    command.add_argument("--out", type=Path, required=True, metavar="DIR")
 
     command = commands.add_parser("evaluate", help="measure exported nets", parents=[data])
     command.set_defaults(run=_evaluate)

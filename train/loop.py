@@ -19,7 +19,7 @@ from .monitor import Monitor
 from .optimiser import make_optimiser, schedule
 from .settings import Settings
 from .task import Task, compiled, predict
-from .weights import save_net, start_from, weights_path
+from .weights import save_net, start_from, take_shapes, weights_path
 
 _CHECKPOINT_SECONDS = 30
 _LOG_STEPS = 25
@@ -41,14 +41,17 @@ class _Learner:
     """A net, its moving average and its optimiser."""
 
     def __init__(
-        self, task: Task, settings: Settings, device: torch.device, *, fresh: bool
+        self, task: Task, settings: Settings, device: torch.device, saved: dict[str, Any] | None
     ) -> None:
         self._task, self._settings = task, settings
         torch.manual_seed(settings.seed)
-        self._net = net = task.spec.build(settings.pretrained and not settings.init and fresh)
-        if settings.init and fresh:
+        self._net = net = task.spec.build(settings.pretrained and not settings.init and not saved)
+        if saved:
+            take_shapes(net, saved["net"])
+        elif settings.init:
             start_from(net, task.spec, weights_path(settings.init, settings.task))
         net.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        net.train(not settings.polish)  # a small batch would spoil the normalisation's statistics
         self.average = copy.deepcopy(net).eval()
         self._optimiser = make_optimiser(net, settings)
         self.stateful: dict[str, Any] = {
@@ -97,7 +100,7 @@ def fit(make_task: Callable[[Settings, torch.device], Task], settings: Settings)
     rank, processes = (distributed.get_rank(), distributed.get_world_size()) if together else (0, 1)
     saved = read_checkpoint(settings)
     task = make_task(replace(settings, batch=math.ceil(settings.batch / processes)), device)
-    learner = _Learner(task, settings, device, fresh=not saved)
+    learner = _Learner(task, settings, device, saved)
     step, seconds, history = 0, 0.0, []
     if saved:
         step, seconds, history = saved["step"], saved["seconds"], saved["history"]

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from .data.sample import UNKNOWN
+from .nets import resized
 
 
 def cal_weights(priors: Tensor) -> Tensor:
@@ -60,7 +61,7 @@ def context_loss(features: Tensor, goals: Tensor) -> Tensor:
 
     The best map is solved for in each batch, so there is nothing more to train or to save.
     """
-    goals = functional.interpolate(goals.float(), features.shape[2:], mode="bilinear")
+    goals = resized(goals.float(), features.shape[-1])
     # Faces are aligned: without its mean, a place tells only how this face differs from others.
     own, goal = (
         (maps - maps.mean(0)).permute(0, 2, 3, 1).flatten(0, 2)

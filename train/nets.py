@@ -27,6 +27,10 @@ def grey(pixels: Tensor) -> Tensor:
     return 0.299 * pixels[:, :1] + 0.587 * pixels[:, 1:2] + 0.114 * pixels[:, 2:]
 
 
+def resized(maps: Tensor, size: int) -> Tensor:
+    return maps if maps.shape[-1] == size else functional.interpolate(maps, size, mode="bilinear")
+
+
 def _conv(inputs: int, outputs: int, kernel: int = 1, *, relu: bool = True) -> nn.Sequential:
     """A 1×1 convolution, or a larger depthwise one."""
     groups = inputs if kernel > 1 else 1
@@ -49,7 +53,7 @@ class _Merge(nn.Module):
         if 2 * coarse.shape[-1] == fine.shape[-1]:
             coarse = functional.interpolate(coarse, scale_factor=2.0)
         else:  # a transformer's grid is its own
-            coarse = functional.interpolate(coarse, fine.shape[2:], mode="bilinear")
+            coarse = resized(coarse, fine.shape[-1])
         blended = self.blend(self.fine(fine) + coarse)
         return functional.relu(self.refine(blended) + blended)
 
@@ -86,7 +90,7 @@ class PartsNet(nn.Module):
         decoded = self._decode(scales)
         context = scales[-1]
         if self.detail is None:
-            context = functional.interpolate(context, scale_factor=2.0)
+            context = functional.interpolate(context, scales[-2].shape[2:])
             context = torch.cat([context, scales[-2], decoded[0]], 1)
         logits = functional.pixel_shuffle(self.head(decoded[-1]), _PATCH)
         return {"logits": logits, "context": context}
@@ -154,8 +158,8 @@ class _Vit(nn.Module):
         )
 
     def forward(self, pixels: Tensor) -> list[Tensor]:
-        pixels = functional.interpolate(pixels, self.size, mode="bilinear")
-        patches = self.vit.forward_features(pixels)[:, self.vit.num_prefix_tokens :]
+        tokens = self.vit.forward_features(resized(pixels, self.size))
+        patches = tokens[:, self.vit.num_prefix_tokens :]
         return [patches.unflatten(1, self.vit.patch_embed.grid_size).permute(0, 3, 1, 2)]
 
 

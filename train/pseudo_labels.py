@@ -11,8 +11,9 @@ from facepeak.alignment import Template
 from .augment.views import Jitter, Tiles, random_views
 from .data.sample import UNKNOWN, Sample
 from .data.tiles import PARTS_TILES, load_tiles
+from .nets import resized
 from .task import predict
-from .teacher import Teacher, resized
+from .teacher import Teacher
 
 _VIEW = Template(PARTS_TILES.size, 1.24, -0.02)
 # LFW's masks follow superpixels and count beards as hair, so they only tip a doubtful teacher.

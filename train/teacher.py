@@ -5,10 +5,10 @@ from pathlib import Path
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from facepeak import InputError
 
+from .nets import resized
 from .settings import Settings
 from .task import compiled, predict
 from .weights import load_net, weights_path
@@ -36,7 +36,3 @@ def load_teachers(
         if teacher.info.classes != tuple(classes):
             raise InputError(f"{path}: this teacher has other classes than the training data")
     return teachers
-
-
-def resized(maps: Tensor, size: int) -> Tensor:
-    return maps if maps.shape[-1] == size else functional.interpolate(maps, size, mode="bilinear")

@@ -1,12 +1,13 @@
 """Builds a net from its description, and stores both in one safetensors file."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
-from torch import nn
+from torch import Tensor, nn
 
 from facepeak import InputError
 from facepeak.alignment import Template
@@ -70,10 +71,22 @@ def read_spec(path: Path) -> NetSpec:
     return NetSpec(info, metadata["arch"], int(metadata["hidden"]))
 
 
+def take_shapes(net: nn.Module, tensors: Mapping[str, Tensor]) -> None:
+    """Load the tensors, even if their layers were slimmed."""
+    for name, own in net.state_dict(keep_vars=True).items():
+        own.data = own.new_empty(tensors.get(name, own).shape)
+    net.load_state_dict(tensors)
+    for layer in net.modules():
+        if isinstance(layer, nn.Conv2d):
+            layer.groups = len(layer.weight) if layer.groups > 1 else 1
+            layer.out_channels = len(layer.weight)
+            layer.in_channels = layer.weight.shape[1] * layer.groups
+
+
 def load_net(path: Path) -> tuple[nn.Module, NetSpec]:
     spec = read_spec(path)
     net = spec.build()
-    net.load_state_dict(load_file(path))
+    take_shapes(net, load_file(path))
     return net.eval(), spec
 
 
@@ -88,4 +101,4 @@ def start_from(net: nn.Module, spec: NetSpec, path: Path) -> None:
     tensors.pop("temperature", None)
     if source_spec.info.classes != spec.info.classes:
         tensors = {k: v for k, v in tensors.items() if not k.startswith(("head.", "fc2."))}
-    net.load_state_dict(tensors, strict=False)
+    take_shapes(net, net.state_dict() | tensors)
