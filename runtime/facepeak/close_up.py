@@ -18,8 +18,8 @@ from .mesh import Mesh, reframed, settle_meshes, surest
 _PIXELS = 512  # a large picture without a face shouldn't pay for its size
 _SMALLEST_SHARE = 0.36  # of the short side
 _SHORT_RANGE_MARGINS, _FULL_RANGE_MARGINS = (1.0, 1.6, 2.2), (1.8, 3.0)
-_LOGITS_PER_SCORE = 30  # of the mesh, that count as much as the detector's whole scale
-_BELIEF = 0.49  # just above the most that 1,800 crops of things and animals reached
+_LOGITS_PER_SCORE = 60  # the mesh counts for little: it doubts a masked face as much as a cat
+_BELIEF = 0.5  # just above the most that 1,800 crops of things and animals reached
 
 
 def find_close_up(
