@@ -111,23 +111,23 @@ def test_slimming_drops_the_channels_that_repeat_others():
         assert kept.sum() == 4 and torch.allclose(net(features[:, kept]), before, atol=0.01)
 
 
-def test_a_slimmed_net_is_polished_resumed_and_exported(train, data, tmp_path, monkeypatch):
+def test_a_slimmed_net_is_fine_tuned_resumed_and_exported(train, data, tmp_path, monkeypatch):
     monkeypatch.setattr(slim, "_BATCHES", 1)
-    train("slim", "--data", data, "--init", "shipped", "--out", tmp_path / "slim")
-    polish = ["parts", "--data", data, "--init", tmp_path / "slim", "--out", tmp_path, "--polish"]
-    for steps in (1, 2):
-        train(*polish, "--teacher", "shipped", "--batch", 4, "--lr", 1e-4, "--steps", steps)
-    wide, narrow, polished = (
-        load_file(folder / "parts.safetensors") for folder in (ASSETS, tmp_path / "slim", tmp_path)
+    train("slim", "--data", data, "--init", "shipped", "--out", tmp_path / "slim", "--steps", 2)
+    wide, narrow = (
+        load_net(folder / "parts.safetensors")[0] for folder in (ASSETS, tmp_path / "slim")
     )
-    assert sum(map(torch.numel, narrow.values())) < 0.9 * sum(map(torch.numel, wide.values()))
-    changed = {name for name in narrow if not torch.allclose(narrow[name], polished[name])}
-    assert "head.weight" in changed and not any("running" in name for name in changed)
+    sizes = [sum(map(torch.numel, net.parameters())) for net in (wide, narrow)]
+    pixels = torch.from_numpy(head("astronaut", 192)).permute(2, 0, 1)[None].float()
+    assert (
+        sizes[1] < 0.9 * sizes[0]
+        and (wide.infer(pixels) == narrow.infer(pixels)).float().mean() > 0.9
+    )
+    for steps in (1, 2):
+        options = ["--init", tmp_path / "slim", "--batch", 4, "--size", 80, "--steps", steps]
+        train("parts", "--data", data, "--out", tmp_path, *options)
     export_nets(tmp_path, None)
-    with Analyzer("cpu", models=tmp_path) as analyzer:
-        (face,) = analyzer.analyze(ASTRONAUT)
-    x, y = face.keypoints[2].astype(int)
-    assert facepeak.label_map(ASTRONAUT.shape, [face])[y, x] in (1, 3)
+    assert (tmp_path / "parts.onnx").stat().st_size < 0.9 * (ASSETS / "parts.onnx").stat().st_size
 
 
 def test_the_papers_nets_train_export_and_run(train, data, tmp_path):

@@ -111,7 +111,6 @@ def _parser() -> argparse.ArgumentParser:
                 metavar="NAME=V",
             )
             add("--dice", type=float, help="weight of the Dice term")
-            add("--polish", action="store_true", help="a gentle last stage, for small batches")
             add("--hidden", type=_positive, help="sigmoid units of the paper's net")
         else:
             add(
@@ -129,6 +128,7 @@ def _parser() -> argparse.ArgumentParser:
     command.set_defaults(run=_slim)
     command.add_argument("--init", type=Path, required=True, metavar="DIR", help="the run to slim")
     command.add_argument("--out", type=Path, required=True, metavar="DIR")
+    command.add_argument("--steps", type=_positive, default=1000, help="of imitating the wider net")
 
     command = commands.add_parser("evaluate", help="measure exported nets", parents=[data])
     command.set_defaults(run=_evaluate)

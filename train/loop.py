@@ -51,7 +51,6 @@ class _Learner:
         elif settings.init:
             start_from(net, task.spec, weights_path(settings.init, settings.task))
         net.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        net.train(not settings.polish)  # a small batch would spoil the normalisation's statistics
         self.average = copy.deepcopy(net).eval()
         self._optimiser = make_optimiser(net, settings)
         self.stateful: dict[str, Any] = {

@@ -86,8 +86,8 @@ class PartsNet(nn.Module):
 
     def forward(self, pixels: Tensor) -> dict[str, Tensor]:
         """The logits, and the deep features by which a student is compared with its teacher."""
-        scales = self._scales(pixels)
-        decoded = self._decode(scales)
+        scales = self.scales(pixels)
+        decoded = self.decode(scales)
         context = scales[-1]
         if self.detail is None:
             context = functional.interpolate(context, scales[-2].shape[2:])
@@ -97,7 +97,7 @@ class PartsNet(nn.Module):
 
     def infer(self, pixels: Tensor) -> Tensor:
         """The argmax of `forward`. Around the face, where parts are large, 2×2 pixels share one."""
-        cells = self._decode(self._scales(pixels))[-1].permute(0, 2, 3, 1)
+        cells = self.decode(self.scales(pixels))[-1].permute(0, 2, 3, 1)
         each = self.head.weight.reshape(self.classes, _PATCH, _PATCH, -1).permute(1, 2, 0, 3)
         shared = each[::2, ::2] + each[::2, 1::2] + each[1::2, ::2] + each[1::2, 1::2]
         around = functional.interpolate(_label(cells, shared)[:, None], scale_factor=2.0)[:, 0]
@@ -109,12 +109,12 @@ class PartsNet(nn.Module):
         middle = torch.cat([beside[..., :left], face, beside[..., right:]], 2)
         return torch.cat([around[:, :top], middle, around[:, bottom:]], 1)
 
-    def _scales(self, pixels: Tensor) -> list[Tensor]:
+    def scales(self, pixels: Tensor) -> list[Tensor]:
         """The trunk's features, the finest first."""
         pixels = normalise(pixels)
         return [*(self.detail(pixels) if self.detail else ()), *self.trunk(pixels)]
 
-    def _decode(self, scales: list[Tensor]) -> list[Tensor]:
+    def decode(self, scales: list[Tensor]) -> list[Tensor]:
         """The decoder's features, the finest last."""
         decoded = [scales[-1]]
         for merge, fine in zip(self.merges, reversed(scales[:-1]), strict=True):

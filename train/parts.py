@@ -22,7 +22,6 @@ from .task import Forward, compiled, describe, predict
 _PAPER_LOSS_SCALE = 10
 _BLENDED_SHARE = 0.12
 _CONTEXT_WEIGHT = 0.6
-_PLAIN_SHARE = 0.4  # of a polishing batch
 
 
 class PartsTask:
@@ -47,8 +46,6 @@ class PartsTask:
         self._terms = compiled(settings, self._pixel_terms)
 
     def losses(self, forward: Forward) -> dict[str, Tensor]:
-        if self._settings.polish:
-            return self._polishing_losses(forward)
         pixels, labels = self._portraits.draw(self._settings.batch, self.spec.info.template)
         if self._teachers:
             pixels, labels = blend(pixels, labels, _BLENDED_SHARE)
@@ -71,18 +68,6 @@ class PartsTask:
 
     def finish(self, net: nn.Module) -> None:
         """The parts net is saved as it was trained."""
-
-    def _polishing_losses(self, forward: Forward) -> dict[str, Tensor]:
-        """Only masks are goals here, so the net can pass its teacher."""
-        batch, template = self._settings.batch, self.spec.info.template
-        plain_count = max(1, round(_PLAIN_SHARE * batch))
-        plain, plain_labels = self._portraits.draw_plain(plain_count, template)
-        pixels, labels = self._portraits.draw(max(1, batch - plain_count), template)
-        logits = forward(torch.cat([plain, like_a_webcam(pixels)]))["logits"]
-        # Every fourth pixel says nearly as much as all, and a CPU step takes a quarter less time.
-        top, left = torch.randint(2, (2,)).tolist()
-        some = np.s_[..., top::2, left::2]
-        return self._terms(logits[some], torch.cat([plain_labels, labels])[some], [])
 
     def _group_weights(self, pixels: np.ndarray) -> Tensor:
         weights = cal_weights(torch.from_numpy(pixels / pixels.sum()).float())

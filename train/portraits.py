@@ -24,7 +24,6 @@ from .teacher import load_teachers
 
 _JITTER = Jitter(degrees=15, zoom=0.14, shift=0.04, stretch=0.04, flip=0.5)
 _PAPER_JITTER = Jitter(degrees=10, zoom=0.06, shift=0.03)
-_PLAIN_JITTER = Jitter(degrees=8, zoom=0.07, shift=0.02, stretch=0.02, flip=0.5)
 _BEND = 0.03
 # Shares of a batch: masked portraits, photos that a teacher labels, and likewise tight face crops.
 _SHARES = {"masked": 0.58, "photo": 0.34, "face": 0.08}
@@ -62,7 +61,6 @@ class Portraits:
             weights[worn] *= weight
             if (sharp := worn & np.isin(kinds, ("masked", "photo"))).any():
                 self._donors[part] = indices(sharp, device)
-        self._masked = indices((kind == "masked" for kind in kinds), device)
         self._chances = torch.from_numpy(_shared_out(weights, kinds)).to(device)
 
     def draw(self, count: int, template: Template) -> tuple[Tensor, Tensor]:
@@ -77,7 +75,7 @@ class Portraits:
         def donors(chosen: Tensor, part: str) -> tuple[Tensor, Tensor]:
             view, bend = views[chosen], bends[chosen]
             if part == "hat":  # more shapes than there are hats
-                view = view * uniform(chosen, 0.7, 1.1, 2)[..., 0]
+                view = view * uniform(chosen, 0.85, 1.1, 2)[..., 0]
                 bend = random_bends(chosen, template.size, 2 * _BEND)
             wearers = draw_from(self._donors[part], len(chosen))
             return self._crops(wearers, view, template.size, bend)
@@ -85,11 +83,6 @@ class Portraits:
         if self.classes == FINE_PARTS:
             return rebuild(pixels, labels, donors, set(self._donors))
         return pixels, labels
-
-    def draw_plain(self, count: int, template: Template) -> tuple[Tensor, Tensor]:
-        """Random portraits as they were photographed, with their own masks."""
-        index = self._masked[self._chances[self._masked].multinomial(count, replacement=True)]
-        return self._crops(index, random_views(index, template, _PLAIN_JITTER), template.size)
 
     def held_out(self, template: Template) -> Iterator[tuple[Tensor, Tensor]]:
         """The validation crops and their labels, in batches."""

@@ -46,7 +46,6 @@ class Settings:
     cal: str = "rivals"
     class_weights: tuple[tuple[str, float], ...] = ()
     dice: float = 1.0
-    polish: bool = False
     hidden: int = 1000
 
     pairs: str = "pgs"

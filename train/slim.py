@@ -1,19 +1,23 @@
-"""Drops the parts net's most redundant channels, and refits the layers that read them.
+"""Drops the parts net's most redundant channels, and has the rest make up for them.
 
-This is Optimal Brain Surgeon (Hassibi and Stork, 1993) on whole channels, one layer at a time.
+The dropping is Optimal Brain Surgeon (Hassibi and Stork, 1993) on whole channels, layer by layer.
 """
 
-from collections.abc import Iterator, Sequence
+import copy
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from tqdm import trange
 
 from facepeak import InputError
 
+from .augment.scenes import blend
 from .augment.webcam import like_a_webcam
+from .nets import PartsNet
 from .portraits import Portraits
 from .settings import Settings
 from .weights import load_net, save_net, take_shapes, weights_path
@@ -21,25 +25,56 @@ from .weights import load_net, save_net, take_shapes, weights_path
 _BATCHES, _BATCH = 24, 16
 _STEM_SHARE, _HIDDEN_SHARE = 1 / 2, 2 / 3
 _RIDGE = 1e-4
+_RATE = 3e-4
 
 
-@torch.no_grad()
-def slim(data: Sequence[Path], init: Path, out: Path) -> None:
+def slim(data: Sequence[Path], init: Path, out: Path, steps: int) -> None:
     path = weights_path(init, "parts")
-    net, spec = load_net(path)
-    if spec.arch != "small":
-        raise InputError(f"{path}: only a net of --arch small can be slimmed")
-    settings = Settings("parts", tuple(data), out, init=init)
+    wide, spec = load_net(path)
+    if not isinstance(wide, PartsNet) or spec.arch != "small":
+        raise InputError(f"{path}: only a parts net of --arch small can be slimmed")
     torch.manual_seed(0)
+    settings = Settings("parts", tuple(data), out, teachers=(init,))
     portraits = Portraits(settings, torch.device("cpu"))
-    crops = [like_a_webcam(portraits.draw(_BATCH, spec.info.template)[0]) for _ in range(_BATCHES)]
-    for writers, reader, norm, share in _sites(net.get_submodule("trunk")):
+
+    def draw() -> Tensor:
+        pixels, _ = blend(*portraits.draw(_BATCH, spec.info.template), share=0.2)
+        return like_a_webcam(pixels).contiguous(memory_format=torch.channels_last)
+
+    net = copy.deepcopy(wide.requires_grad_(False))
+    _drop_channels(net, [draw() for _ in range(_BATCHES)])
+    _imitate(net, wide, draw, steps)
+    save_net(out, net, spec, {"slimmed": init.name, "steps": steps})
+
+
+def _drop_channels(net: PartsNet, crops: list[Tensor]) -> None:
+    for writers, reader, norm, share in _sites(net.trunk):
         mean, covariance = _input_moments(net, reader, crops)
         count = max(1, round(share * reader.in_channels / 16)) * 16  # whole SIMD blocks
         kept = _refit(reader, norm, mean, covariance, count)
         tensors = writers.state_dict()
         take_shapes(writers, {name: t[kept] if t.ndim else t for name, t in tensors.items()})
-    save_net(out, net, spec, {"init": init.name, "slimmed": True})
+
+
+def _imitate(net: PartsNet, wide: PartsNet, draw: Callable[[], Tensor], steps: int) -> None:
+    """Trains the trunk on the wide net's features, which hold more than the masks can teach."""
+    for module in (net, wide):
+        module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimiser = torch.optim.Adam(net.trunk.requires_grad_().parameters(), _RATE, (0.9, 0.99))
+    for step in (bar := trange(steps, desc="slim")):
+        optimiser.param_groups[0]["lr"] = _RATE * min((step + 1) / 40, 1 - step / steps)
+        pixels = draw()
+        own, goals = _features(net, pixels), _features(wide, pixels)
+        gaps = [functional.mse_loss(a, b) / b.var() for a, b in zip(own, goals, strict=True)]
+        optimiser.zero_grad()
+        torch.stack(gaps).sum().backward()
+        optimiser.step()
+        bar.set_postfix(gap=gaps[-1].item(), refresh=False)
+
+
+def _features(net: PartsNet, pixels: Tensor) -> list[Tensor]:
+    scales = net.scales(pixels)
+    return [scales[-1], *net.decode(scales)]
 
 
 def _sites(trunk: Any) -> Iterator[tuple[nn.Module, nn.Conv2d, nn.BatchNorm2d, float]]:
