@@ -13,7 +13,7 @@ from torch.nn import functional
 SMALL_TRUNK = "mobilenetv4_conv_small.e2400_r224_in1k"
 LARGE_TRUNK = "convnext_tiny.fb_in22k_ft_in1k"
 VIT_TRUNK = "vit_base_patch14_dinov2.lvd142m"
-_PATCH = 4  # the decoder stops at a quarter of the input's size and labels 4×4 pixels a cell
+PATCH = 4  # the decoder stops at a quarter of the input's size and labels 4×4 pixels a cell
 _FACE_WINDOW = (0.21, 0.33, 0.79, 0.92)  # ear to ear and brow to chin, as shares of the crop
 
 
@@ -79,10 +79,10 @@ class PartsNet(nn.Module):
             )
             channels, widths = (768, 384, 192, 96), (256, 192, 128)
         self.merges = nn.ModuleList(map(_Merge, (channels[0], *widths), channels[1:], widths))
-        self.head = nn.Conv2d(widths[-1], classes * _PATCH**2, 1, bias=False)
+        self.head = nn.Conv2d(widths[-1], classes * PATCH**2, 1, bias=False)
         # A cell's pixels start alike, so that no checkerboard must be unlearnt.
         with torch.no_grad():
-            self.head.weight.copy_(self.head.weight[:classes].repeat_interleave(_PATCH**2, 0))
+            self.head.weight.copy_(self.head.weight[:classes].repeat_interleave(PATCH**2, 0))
 
     def forward(self, pixels: Tensor) -> dict[str, Tensor]:
         """The logits, and the deep features by which a student is compared with its teacher."""
@@ -92,19 +92,19 @@ class PartsNet(nn.Module):
         if self.detail is None:
             context = functional.interpolate(context, scales[-2].shape[2:])
             context = torch.cat([context, scales[-2], decoded[0]], 1)
-        logits = functional.pixel_shuffle(self.head(decoded[-1]), _PATCH)
+        logits = functional.pixel_shuffle(self.head(decoded[-1]), PATCH)
         return {"logits": logits, "context": context}
 
     def infer(self, pixels: Tensor) -> Tensor:
         """The argmax of `forward`. Around the face, where parts are large, 2×2 pixels share one."""
         cells = self.decode(self.scales(pixels))[-1].permute(0, 2, 3, 1)
-        each = self.head.weight.reshape(self.classes, _PATCH, _PATCH, -1).permute(1, 2, 0, 3)
+        each = self.head.weight.reshape(self.classes, PATCH, PATCH, -1).permute(1, 2, 0, 3)
         shared = each[::2, ::2] + each[::2, 1::2] + each[1::2, ::2] + each[1::2, 1::2]
         around = functional.interpolate(_label(cells, shared)[:, None], scale_factor=2.0)[:, 0]
         edges = [round(share * cells.shape[1]) for share in _FACE_WINDOW]
         left, top, right, bottom = edges
         face = _label(cells[:, top:bottom, left:right], each)
-        left, top, right, bottom = (edge * _PATCH for edge in edges)
+        left, top, right, bottom = (edge * PATCH for edge in edges)
         beside = around[:, top:bottom]
         middle = torch.cat([beside[..., :left], face, beside[..., right:]], 2)
         return torch.cat([around[:, :top], middle, around[:, bottom:]], 1)

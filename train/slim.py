@@ -17,7 +17,7 @@ from facepeak import InputError
 
 from .augment.scenes import blend
 from .augment.webcam import like_a_webcam
-from .nets import PartsNet
+from .nets import PATCH, PartsNet
 from .portraits import Portraits
 from .settings import Settings
 from .weights import load_net, save_net, take_shapes, weights_path
@@ -26,6 +26,7 @@ _BATCHES, _BATCH = 24, 16
 _STEM_SHARE, _HIDDEN_SHARE = 1 / 2, 2 / 3
 _RIDGE = 1e-4
 _RATE = 3e-4
+_SMALL_SHARE = 0.003  # of the pixels, as an eye has
 
 
 def slim(data: Sequence[Path], init: Path, out: Path, steps: int) -> None:
@@ -44,6 +45,8 @@ def slim(data: Sequence[Path], init: Path, out: Path, steps: int) -> None:
     net = copy.deepcopy(wide.requires_grad_(False))
     _drop_channels(net, [draw() for _ in range(_BATCHES)])
     _imitate(net, wide, draw, steps)
+    if held_out := list(portraits.held_out(spec.info.template)):
+        _keep_recall(net, wide, held_out)
     save_net(out, net, spec, {"slimmed": init.name, "steps": steps})
 
 
@@ -70,6 +73,29 @@ def _imitate(net: PartsNet, wide: PartsNet, draw: Callable[[], Tensor], steps: i
         torch.stack(gaps).sum().backward()
         optimiser.step()
         bar.set_postfix(gap=gaps[-1].item(), refresh=False)
+
+
+@torch.no_grad()
+def _keep_recall(net: PartsNet, wide: PartsNet, held_out: list[tuple[Tensor, Tensor]]) -> None:
+    """Favours the smallest classes until as much of them is found as by the wide net."""
+    own, goal = (
+        torch.cat([_features(each, pixels)[-1].flatten(2).mT for pixels, _ in held_out]).flatten(
+            0, 1
+        )
+        for each in (net, wide)
+    )
+    # The head has no bias, but some mix of its inputs is nearly constant.
+    constant = torch.linalg.pinv(own.T @ own) @ own.sum(0)
+    weights = net.head.weight.view(net.classes, -1, own.shape[1])
+    truth = torch.cat([labels[:, ::PATCH, ::PATCH].flatten() for _, labels in held_out])
+    nudges = torch.zeros(net.classes)
+    for label in range(net.classes):
+        if 0 < (there := truth == label).float().mean() < _SMALL_SHARE:
+            wanted = ((goal[there] @ weights[:, 0].T).argmax(1) == label).float().mean()
+            logits = own[there] @ weights[:, 0].T
+            lead = logits[:, label] - logits.index_fill(1, torch.tensor(label), -torch.inf).amax(1)
+            nudges[label] = (-lead.quantile(1 - wanted)).clamp(0, 0.5)
+    weights += nudges[:, None, None] * constant
 
 
 def _features(net: PartsNet, pixels: Tensor) -> list[Tensor]:
