@@ -123,6 +123,8 @@ def test_a_slimmed_net_is_fine_tuned_resumed_and_exported(train, data, tmp_path,
         sizes[1] < 0.9 * sizes[0]
         and (wide.infer(pixels) == narrow.infer(pixels)).float().mean() > 0.9
     )
+    with pytest.raises(InputError, match="exists already"):
+        slim.slim([data], tmp_path / "slim", tmp_path / "slim", 1)
     for steps in (1, 2):
         options = ["--init", tmp_path / "slim", "--batch", 4, "--size", 80, "--steps", steps]
         train("parts", "--data", data, "--out", tmp_path, *options)

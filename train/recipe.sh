@@ -8,7 +8,7 @@ student=(--lr 4e-3 --optimiser muon --compile)
 
 run parts parts-vit --arch vit --steps 792
 run parts parts-wide --teacher "$runs/parts-vit" --steps 11293 --batch 256 "${student[@]}"
-run slim parts --init "$runs/parts-wide" --steps 1000
+[ -f "$runs/parts/parts.safetensors" ] || run slim parts --init "$runs/parts-wide" --steps 1000
 
 run expression expression-vit --arch vit --steps 965
 run expression expression --teacher "$runs/expression-vit" --steps 6503 --batch 512 "${student[@]}"

@@ -34,6 +34,8 @@ def slim(data: Sequence[Path], init: Path, out: Path, steps: int) -> None:
     wide, spec = load_net(path)
     if not isinstance(wide, PartsNet) or spec.arch != "small":
         raise InputError(f"{path}: only a parts net of --arch small can be slimmed")
+    if (target := out / path.name).exists():
+        raise InputError(f"{target}: exists already; choose a new --out")
     torch.manual_seed(0)
     settings = Settings("parts", tuple(data), out, teachers=(init,))
     portraits = Portraits(settings, torch.device("cpu"))
@@ -79,11 +81,9 @@ def _imitate(net: PartsNet, wide: PartsNet, draw: Callable[[], Tensor], steps: i
 def _keep_recall(net: PartsNet, wide: PartsNet, held_out: list[tuple[Tensor, Tensor]]) -> None:
     """Favours the smallest classes until as much of them is found as by the wide net."""
     own, goal = (
-        torch.cat([_features(each, pixels)[-1].flatten(2).mT for pixels, _ in held_out]).flatten(
-            0, 1
-        )
-        for each in (net, wide)
+        torch.cat([_features(each, pixels)[-1] for pixels, _ in held_out]) for each in (net, wide)
     )
+    own, goal = (maps.permute(0, 2, 3, 1).flatten(0, 2) for maps in (own, goal))
     # The head has no bias, but some mix of its inputs is nearly constant.
     constant = torch.linalg.pinv(own.T @ own) @ own.sum(0)
     weights = net.head.weight.view(net.classes, -1, own.shape[1])
