@@ -183,11 +183,11 @@ def test_a_killed_run_resumes_to_the_same_weights(data, tmp_path, monkeypatch, o
     class Killed(ExpressionTask):
         steps = 0
 
-        def losses(self, forward):
+        def losses(self, forward, done):
             self.steps += 1
             if self.steps == 3:
                 raise KeyboardInterrupt
-            return super().losses(forward)
+            return super().losses(forward, done)
 
     monkeypatch.setattr(loop, "_CHECKPOINT_SECONDS", -1)
     whole = Settings("expression", (data,), tmp_path / "whole", steps=4, batch=8, pretrained=False)

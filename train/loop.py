@@ -70,7 +70,7 @@ class _Learner:
         is_paper = self._settings.arch == "paper"
         for group in self._optimiser.param_groups:
             group["lr"] = group["peak_lr"] * schedule(done, self._settings)
-        losses = self._task.losses(self._forward)
+        losses = self._task.losses(self._forward, done)
         self._optimiser.zero_grad()
         torch.stack(list(losses.values())).sum().backward()
         if not is_paper:

@@ -63,16 +63,19 @@ class PartsNet(nn.Module):
         super().__init__()
         self.classes = classes
         self.trunk: Any
-        self.detail: _SmallTrunk | None = None
+        self.detail: nn.Module | None = None
         channels: tuple[int, ...]
         widths: tuple[int, ...]
         if arch == "small":
-            self.trunk = _SmallTrunk(pretrained, stages=4)
+            self.trunk = _SmallTrunk(pretrained)
             channels, widths = (128, 96, 64, 32), (96, 64, 32)
         elif arch == "vit":
             self.trunk = _Vit(pretrained, size=224, channels=3)
-            self.detail = _SmallTrunk(pretrained, stages=2)  # patches are too coarse for edges
-            channels, widths = (768, 64, 32), (192, 96)
+            # Patches are too coarse for edges.
+            self.detail = timm.create_model(
+                LARGE_TRUNK, pretrained, features_only=True, out_indices=(0, 1)
+            )
+            channels, widths = (768, 192, 96), (256, 128)
         else:
             self.trunk = timm.create_model(
                 LARGE_TRUNK, pretrained, features_only=True, drop_path_rate=0.2
@@ -134,11 +137,11 @@ def _label(cells: Tensor, weights: Tensor) -> Tensor:
 class _SmallTrunk(nn.Module):
     """MobileNetV4's scales, without the wide last layer that only its classifier needs."""
 
-    def __init__(self, pretrained: bool, stages: int) -> None:
+    def __init__(self, pretrained: bool) -> None:
         super().__init__()
         mobilenet: Any = timm.create_model(SMALL_TRUNK, pretrained, features_only=True)
         self.stem = nn.Sequential(mobilenet.conv_stem, mobilenet.bn1, mobilenet.act1)
-        self.stages = mobilenet.blocks[:stages]
+        self.stages = mobilenet.blocks[:4]
 
     def forward(self, pixels: Tensor) -> list[Tensor]:
         scales = [self.stem(pixels)]

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from facepeak import InputError
 from facepeak.classes import label_classes, part_groups
 
-from .augment.scenes import blend
 from .augment.webcam import like_a_webcam
 from .losses import cal_loss, cal_weights, context_loss, dice_loss, distillation_loss
 from .metrics import confusion, part_scores
@@ -20,7 +19,8 @@ from .task import Forward, compiled, describe, predict
 
 # Times the mean over pixels. At 100, the paper's rate saturates the sigmoids.
 _PAPER_LOSS_SCALE = 10
-_BLENDED_SHARE = 0.12
+# Edits teach what is rare, and unedited portraits the exact edges: their share rises near the end.
+_PLAIN_SHARE, _LATE_PLAIN_SHARE, _LATE = 1 / 8, 3 / 8, 0.6
 _CONTEXT_WEIGHT = 0.6
 
 
@@ -45,12 +45,24 @@ class PartsTask:
         self._alarm_costs, self._fine_alarm_costs = costs.to(device), costs[groups].to(device)
         self._terms = compiled(settings, self._pixel_terms)
 
-    def losses(self, forward: Forward) -> dict[str, Tensor]:
-        pixels, labels = self._portraits.draw(self._settings.batch, self.spec.info.template)
-        if self._teachers:
-            pixels, labels = blend(pixels, labels, _BLENDED_SHARE)
+    def batch(self, done: float) -> tuple[Tensor, Tensor, Tensor]:
+        """Crops for the teachers, the same as the net sees them, and their labels."""
+        count, template = self._settings.batch, self.spec.info.template
+        share = 1 if self._is_paper else _LATE_PLAIN_SHARE if done > _LATE else _PLAIN_SHARE
+        pieces = []
+        if plain := int(count * share):
+            pixels, labels = self._portraits.draw_plain(plain, template)
+            pieces.append((pixels, pixels, labels))
+        if plain < count:
+            pixels, labels = self._portraits.draw(count - plain, template)
+            pieces.append((pixels, like_a_webcam(pixels), labels))
+        clean, seen, labels = map(torch.cat, zip(*pieces, strict=True))
+        return clean, seen, labels
+
+    def losses(self, forward: Forward, done: float) -> dict[str, Tensor]:
+        pixels, seen, labels = self.batch(done)
         answers = [teacher(pixels) for teacher in self._teachers]
-        own = forward(pixels if self._is_paper else like_a_webcam(pixels))
+        own = forward(seen)
         goals = [resized(answer["logits"], pixels.shape[-1]) for answer in answers]
         losses = self._terms(own["logits"], labels, goals)
         if answers and "context" in answers[0]:

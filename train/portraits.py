@@ -10,8 +10,9 @@ from facepeak import FINE_PARTS, PARTS, InputError
 from facepeak.alignment import Template
 from facepeak.classes import part_groups
 
+from .augment.inventions import blend, invent
 from .augment.random import uniform
-from .augment.scenes import rebuild
+from .augment.scenes import occlude, rebuild
 from .augment.views import Jitter, Tiles, is_mirrored, random_bends, random_views
 from .data.catalogue import find_samples
 from .data.masks import LFW_CLASSES
@@ -23,8 +24,10 @@ from .task import draw_from, indices
 from .teacher import load_teachers
 
 _JITTER = Jitter(degrees=15, zoom=0.14, shift=0.04, stretch=0.04, flip=0.5)
+_PLAIN_JITTER = Jitter(degrees=6, zoom=0.05, shift=0.015, stretch=0.02, flip=0.5)
 _PAPER_JITTER = Jitter(degrees=10, zoom=0.06, shift=0.03)
 _BEND = 0.03
+_BLENDED_SHARE = 0.14
 # Shares of a batch: masked portraits, photos that a teacher labels, and likewise tight face crops.
 _SHARES = {"masked": 0.58, "photo": 0.34, "face": 0.08}
 _FACE_STRIDE = 7  # they are many, and useful only for their open mouths and real hands
@@ -61,13 +64,12 @@ class Portraits:
             weights[worn] *= weight
             if (sharp := worn & np.isin(kinds, ("masked", "photo"))).any():
                 self._donors[part] = indices(sharp, device)
+        self._is_masked = torch.from_numpy(np.equal(kinds, "masked")).to(device)
         self._chances = torch.from_numpy(_shared_out(weights, kinds)).to(device)
 
     def draw(self, count: int, template: Template) -> tuple[Tensor, Tensor]:
-        """Random training crops and their labels."""
+        """Random crops, much edited, and their labels."""
         index = self._chances.multinomial(count, replacement=True)
-        if self._is_paper:
-            return self._crops(index, random_views(index, template, _PAPER_JITTER), template.size)
         views = random_views(index, template, _JITTER)
         bends = random_bends(index, template.size, _BEND)
         pixels, labels = self._crops(index, views, template.size, bends)
@@ -81,8 +83,17 @@ class Portraits:
             return self._crops(wearers, view, template.size, bend)
 
         if self.classes == FINE_PARTS:
-            return rebuild(pixels, labels, donors, set(self._donors))
-        return pixels, labels
+            rebuild(pixels, labels, donors, set(self._donors))
+            if self.teachers:
+                invent(pixels, labels, donors, set(self._donors))
+            occlude(pixels, labels)
+        return blend(pixels, labels, _BLENDED_SHARE) if self.teachers else (pixels, labels)
+
+    def draw_plain(self, count: int, template: Template) -> tuple[Tensor, Tensor]:
+        """Random portraits as they were photographed, with their own masks."""
+        index = (self._chances * self._is_masked).multinomial(count, replacement=True)
+        jitter = _PAPER_JITTER if self._is_paper else _PLAIN_JITTER
+        return self._crops(index, random_views(index, template, jitter), template.size)
 
     def held_out(self, template: Template) -> Iterator[tuple[Tensor, Tensor]]:
         """The validation crops and their labels, in batches."""

@@ -15,7 +15,6 @@ from tqdm import trange
 
 from facepeak import InputError
 
-from .augment.scenes import blend
 from .augment.webcam import like_a_webcam
 from .nets import PATCH, PartsNet
 from .portraits import Portraits
@@ -41,7 +40,7 @@ def slim(data: Sequence[Path], init: Path, out: Path, steps: int) -> None:
     portraits = Portraits(settings, torch.device("cpu"))
 
     def draw() -> Tensor:
-        pixels, _ = blend(*portraits.draw(_BATCH, spec.info.template), share=0.2)
+        pixels, _ = portraits.draw(_BATCH, spec.info.template)
         return like_a_webcam(pixels).contiguous(memory_format=torch.channels_last)
 
     net = copy.deepcopy(wide.requires_grad_(False))

@@ -21,8 +21,11 @@ _NON_COMMERCIAL_DATA = {"CelebAMask-HQ", "LFW", "FER+", "RAVDESS", "CK+", "Oulu-
 class Task(Protocol):
     spec: NetSpec
 
-    def losses(self, forward: Forward) -> dict[str, Tensor]:
-        """Draw a random batch, call `forward` once, and return the terms to add up."""
+    def losses(self, forward: Forward, done: float) -> dict[str, Tensor]:
+        """Draw a batch for a run that is `done` from 0 to 1, and return the terms to add up.
+
+        It calls `forward` once.
+        """
 
     def validate(self, net: nn.Module) -> dict[str, float]: ...
 

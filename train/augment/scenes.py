@@ -1,25 +1,37 @@
 """Rebuilds portraits with their masks: other hats, glasses, skin tones, backgrounds, occluders."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from facepeak import FINE_PARTS
 
 from ..data.sample import UNKNOWN
+from .masks import (
+    BACKGROUND,
+    CLOTH,
+    GLASSES,
+    HAIR,
+    HAT,
+    NECK,
+    NOSE,
+    SKIN,
+    Scene,
+    closed,
+    grown,
+    lacks,
+    skin_colour,
+    soft,
+)
+from .materials import bolts, coordinates, cover
 from .occluders import cover_with_hands, cover_with_objects, random_surface
 from .random import chance, clouds, some, uniform
 
 # Given the batch positions and a part's name, other people who wear it, in the same views.
-Donors = Callable[[Tensor, str], tuple[Tensor, Tensor]]
-Scene = tuple[Tensor, Tensor]
+Donors = Callable[[Tensor, str], Scene]
 
 _FACE_WIDTH = 0.47
-_BACKGROUND, _SKIN, _NOSE, _GLASSES, _HAT, _HAIR, _NECK, _CLOTH = map(
-    FINE_PARTS.index, ("background", "skin", "nose", "glasses", "hat", "hair", "neck", "cloth")
-)
 _LAST_FACE_PART = FINE_PARTS.index("lower_lip")
 
 
@@ -31,107 +43,65 @@ def rebuild(pixels: Tensor, labels: Tensor, donors: Donors, wearable: set[str]) 
             pixels[chosen], labels[chosen] = paste(
                 pixels[chosen], labels[chosen], *donors(chosen, part)
             )
-    for edit, share in (
+    edits = (
         (_reweave_hat, 0.25),
         (_dye, 0.35),
         (_dye_hair, 0.08),
         (_darken_skin, 0.12),
-        (_swap_background, 0.18),
-        (_hand, 0.12),
-        (_object, 0.06),
-    ):
+        (_swap_background, 0.14),
+        (_borrow_background, 0.12),
+    )
+    return _edited(pixels, labels, edits)
+
+
+def occlude(pixels: Tensor, labels: Tensor) -> Scene:
+    """Works in place."""
+    return _edited(pixels, labels, ((_hand, 0.12), (_object, 0.06)))
+
+
+def _edited(
+    pixels: Tensor, labels: Tensor, edits: Iterable[tuple[Callable[..., Scene], float]]
+) -> Scene:
+    for edit, share in edits:
         chosen = some(pixels, share)
         pixels[chosen], labels[chosen] = edit(pixels[chosen], labels[chosen])
     return pixels, labels
 
 
-def blend(pixels: Tensor, labels: Tensor, share: float) -> Scene:
-    """Fades some portraits into others, evenly or in patches. Only a teacher can label these."""
-    chosen, others = some(pixels, share), some(pixels, share)
-    own = pixels[chosen]
-    patches = ((clouds(own, 4) - 0.5) * uniform(own, 3, 20)).sigmoid()
-    amount = torch.where(chance(own, 0.5), patches, uniform(own, 0.15, 0.5))
-    pixels[chosen] = torch.lerp(own, pixels[others], amount)
-    labels[chosen] = labels[chosen].masked_fill(labels[chosen] != labels[others], UNKNOWN)
-    return pixels, labels
-
-
-def _soft(mask: Tensor, size: int = 3) -> Tensor:
-    return functional.avg_pool2d(mask[:, None].float(), size, 1, size // 2, count_include_pad=False)
-
-
-def _grown(mask: Tensor, size: int) -> Tensor:
-    return functional.max_pool2d(mask[:, None].float(), size, 1, size // 2)[:, 0] > 0
-
-
-def _skin_colour(pixels: Tensor, labels: Tensor) -> Tensor:
-    skin = (labels == _SKIN)[:, None]
-    return ((pixels * skin).sum((2, 3), keepdim=True) + 128) / (skin.sum((2, 3), keepdim=True) + 1)
-
-
-def _lacks(labels: Tensor, part: int) -> Tensor:
-    return ~(labels == part).flatten(1).any(1)[:, None, None]
-
-
 def _paste_glasses(pixels: Tensor, labels: Tensor, donor: Tensor, donor_labels: Tensor) -> Scene:
     """The donor's eyes come along with the lenses, in the wearer's skin tone."""
-    rims = _grown(donor_labels == _GLASSES, 3)
-    enclosed = ~_grown(~_grown(rims, 13), 13)
-    region = (rims | enclosed) & _lacks(labels, _GLASSES)
-    donor = (donor * _skin_colour(pixels, labels) / _skin_colour(donor, donor_labels)).clamp(0, 255)
-    return torch.lerp(pixels, donor, _soft(region)), torch.where(region, donor_labels, labels)
+    region = closed(grown(donor_labels == GLASSES, 3)) & lacks(labels, GLASSES)
+    donor = (donor * skin_colour(pixels, labels) / skin_colour(donor, donor_labels)).clamp(0, 255)
+    return torch.lerp(pixels, donor, soft(region)), torch.where(region, donor_labels, labels)
 
 
 def _paste_hat(pixels: Tensor, labels: Tensor, donor: Tensor, donor_labels: Tensor) -> Scene:
     """Everything above the hat comes along, so that no hair sticks out of it."""
-    hat = donor_labels == _HAT
+    hat = donor_labels == HAT
     above = hat.flip(1).cumsum(1).flip(1) > 0
     rows = hat.sum(2).cumsum(1)
-    region = (above | (rows < rows[:, -1:] // 2)[:, :, None]) & _lacks(labels, _HAT)
-    return torch.lerp(pixels, donor, _soft(region)), torch.where(region, donor_labels, labels)
+    region = (above | (rows < rows[:, -1:] // 2)[:, :, None]) & lacks(labels, HAT)
+    return torch.lerp(pixels, donor, soft(region)), torch.where(region, donor_labels, labels)
 
 
 def _reweave_hat(pixels: Tensor, labels: Tensor) -> Scene:
     """Hats are cut from other people's clothes: few portraits have a hat, but most show fabric."""
-    cloth = labels == _CLOTH
-    best = cloth.flatten(1).sum(1).topk(max(1, len(pixels) // 3)).indices
-    donors = best[torch.randint(len(best), (len(pixels),), device=pixels.device)]
-    # A swatch from a shoulder, mirrored into a bolt as large as the crop.
-    side = pixels.shape[-1] // 6
-    corners = torch.cat([pixels, cloth[:, None]], 1)[donors, :, -side:]
-    left, right = corners[..., :side], corners[..., -side:]
-    fuller = left[:, 3:].sum((2, 3), keepdim=True) > right[:, 3:].sum((2, 3), keepdim=True)
-    angle, zoom = uniform(pixels, -1.6, 1.6), uniform(pixels, 3, 7)
-    cos, sin = angle.cos() * zoom, angle.sin() * zoom
-    turns = torch.cat([cos, sin, sin, -sin, cos, cos], 1).reshape(-1, 2, 3)
-    grid = functional.affine_grid(turns, list(pixels.shape), align_corners=False)
-    grid = grid + clouds(pixels, 5, 2).permute(0, 2, 3, 1)
-    swatch = torch.where(fuller, left, right)
-    bolt = functional.grid_sample(swatch, grid, padding_mode="reflection", align_corners=False)
-
-    hat = _soft(labels == _HAT)
-    light = pixels.mean(1, keepdim=True) + 20
-    usual = ((light * hat).sum((2, 3), keepdim=True) + 1) / (hat.sum((2, 3), keepdim=True) + 0.01)
-    folds = (light / usual) ** uniform(pixels, 0.2, 1)
-    return torch.lerp(pixels, (bolt[:, :3] * folds).clamp(0, 255), hat * bolt[:, 3:]), labels
+    return cover(pixels, labels == HAT, bolts(pixels, labels == CLOTH, len(pixels))), labels
 
 
 def _dye_hair(pixels: Tensor, labels: Tensor) -> Scene:
     """So that colour alone doesn't make a hat."""
     dyed = (pixels / 255) ** uniform(pixels, 0.6, 1.5) * 255 * uniform(pixels, -0.5, 0.4, 3).exp()
-    return torch.lerp(pixels, dyed.clamp(0, 255), _soft(labels == _HAIR, 5)), labels
+    return torch.lerp(pixels, dyed.clamp(0, 255), soft(labels == HAIR, 5)), labels
 
 
 def _dye(pixels: Tensor, labels: Tensor) -> Scene:
     """Hats and clothes get other colours and patterns, which keep their folds."""
     fabric = torch.lerp(pixels, 255 - pixels, chance(pixels, 0.25).float())
     fabric = fabric * uniform(pixels, -0.6, 0.5, 3).exp()
-    steps = torch.linspace(-1, 1, pixels.shape[-1], device=pixels.device)
-    stripes = (
-        steps * uniform(pixels, -70, 70)
-        + steps[:, None] * uniform(pixels, -70, 70)
-        + 6 * clouds(pixels, 4)
-    ).sin()
+    x, y = coordinates(pixels)
+    waves = x * uniform(pixels, -70, 70) + y * uniform(pixels, -70, 70)
+    stripes = (waves + 6 * clouds(pixels, 4)).sin()
     pattern = torch.where(chance(pixels, 0.4), stripes, (8 * clouds(pixels, 24) - 4).tanh())
     fabric = fabric + 60 * pattern * uniform(pixels, -1, 1).clamp_min(0) * uniform(
         pixels, 0.4, 1, 3
@@ -139,8 +109,8 @@ def _dye(pixels: Tensor, labels: Tensor) -> Scene:
     fabric = fabric.clamp(0, 255) * torch.where(
         chance(pixels, 0.3), uniform(pixels, 0.08, 0.4), 1.0
     )
-    worn = (labels == _HAT) | (labels == _CLOTH)
-    return torch.lerp(pixels, fabric, _soft(worn)), labels
+    worn = (labels == HAT) | (labels == CLOTH)
+    return torch.lerp(pixels, fabric, soft(worn)), labels
 
 
 def _darken_skin(pixels: Tensor, labels: Tensor) -> Scene:
@@ -148,10 +118,10 @@ def _darken_skin(pixels: Tensor, labels: Tensor) -> Scene:
         labels <= FINE_PARTS.index("right_ear")
     )
     lips = (labels >= FINE_PARTS.index("upper_lip")) & (labels <= _LAST_FACE_PART)
-    skin = (labels == _SKIN) | (labels == _NOSE) | (labels == _NECK) | ears_and_brows | lips
+    skin = (labels == SKIN) | (labels == NOSE) | (labels == NECK) | ears_and_brows | lips
     depth = uniform(pixels, 0.2, 1)
     dark = (pixels / 255) ** (1 + 0.7 * depth) * 255 * (1 - 0.5 * depth)
-    return torch.lerp(pixels, dark, _soft(skin, 5)), labels
+    return torch.lerp(pixels, dark, soft(skin, 5)), labels
 
 
 def _swap_background(pixels: Tensor, labels: Tensor) -> Scene:
@@ -163,15 +133,26 @@ def _swap_background(pixels: Tensor, labels: Tensor) -> Scene:
         scene, scene.flip(2).transpose(2, 3), (clouds(pixels, 4) * 8 - 4).clamp(0, 1)
     )
     scene = scene * torch.where(chance(pixels, 0.4), uniform(pixels, 0.03, 0.3), 1.0)
-    labels = labels.masked_fill(labels == UNKNOWN, _BACKGROUND)
-    return torch.lerp(pixels, scene, _soft(labels == _BACKGROUND)), labels
+    return _before(scene, pixels, labels)
+
+
+def _borrow_background(pixels: Tensor, labels: Tensor) -> Scene:
+    """Other people's, or their fabric, so that a mirrored swatch alone doesn't make a hat."""
+    scenery = bolts(pixels, labels == BACKGROUND, len(pixels), swatches=4)
+    fabric = bolts(pixels, labels == CLOTH, len(pixels))
+    return _before(torch.where(chance(pixels, 0.6), scenery, fabric), pixels, labels)
+
+
+def _before(scene: Tensor, pixels: Tensor, labels: Tensor) -> Scene:
+    labels = labels.masked_fill(labels == UNKNOWN, BACKGROUND)
+    return torch.lerp(pixels, scene, soft(labels == BACKGROUND)), labels
 
 
 def _hand(pixels: Tensor, labels: Tensor) -> Scene:
-    pixels, covered = cover_with_hands(pixels, _skin_colour(pixels, labels), _FACE_WIDTH)
-    return pixels, labels.masked_fill(covered, _BACKGROUND)
+    pixels, covered = cover_with_hands(pixels, skin_colour(pixels, labels), _FACE_WIDTH)
+    return pixels, labels.masked_fill(covered, BACKGROUND)
 
 
 def _object(pixels: Tensor, labels: Tensor) -> Scene:
     pixels, covered = cover_with_objects(pixels, _FACE_WIDTH)
-    return pixels, labels.masked_fill(covered, _BACKGROUND)
+    return pixels, labels.masked_fill(covered, BACKGROUND)
