@@ -8,7 +8,7 @@ from .face import Face
 from .finder import Finder
 from .geometry import Pyramid, is_clear
 from .lookout import Lookout
-from .mesh import PRESENT, Mesh
+from .mesh import PRESENT
 from .pictures import Picture, read_image
 from .reader import Reader, largest_first, make_face
 from .track import Track
@@ -68,11 +68,9 @@ class Stream:
 
     def _follow(self, image: Pyramid) -> bool:
         """Move each live track onto this frame; True if any was lost."""
-        present = [
-            track
-            for track, mesh in self._locate(image).items()
-            if mesh.score >= PRESENT and track.advance(mesh, image, self._clock)
-        ]
+        carried = [track for track in self._live if self._carry(track, image)]
+        refitted = self._refit([track for track in self._live if track not in carried], image)
+        present = [track for track in self._live if track in carried or track in refitted]
         # When heads cross, two tracks can land on one face. The one it resembles keeps it.
         for first, second in itertools.combinations(present, 2):
             if (
@@ -88,21 +86,22 @@ class Stream:
         self._live, self._lost = present, remembered + lost
         return bool(lost)
 
-    def _locate(self, image: Pyramid) -> dict[Track, Mesh]:
-        """Each live track's mesh: by optical flow where that will do, else by the landmark net."""
-        time = self._clock
-        meshes = {
-            track: mesh
-            for track in self._live
-            if (mesh := track.flow.carry(image, track.expected_portrait(time), time))
-        }
-        others = [track for track in self._live if track not in meshes]
-        regions = [track.expected_region(time) for track in others]
-        for track, mesh in zip(others, self._finder.follow(image, regions), strict=True):
-            meshes[track] = mesh
-            if self._smooth:
-                track.flow.anchor(mesh, image, time)
-        return meshes
+    def _carry(self, track: Track, image: Pyramid) -> bool:
+        """By optical flow, which succeeds only where the same face is still there."""
+        if mesh := track.flow.carry(image, track.expected_portrait(self._clock), self._clock):
+            track.move(mesh, self._clock)
+        return mesh is not None
+
+    def _refit(self, tracks: list[Track], image: Pyramid) -> list[Track]:
+        """Those of the tracks that the landmark net finds again."""
+        regions = [track.expected_region(self._clock) for track in tracks]
+        found = []
+        for track, mesh in zip(tracks, self._finder.follow(image, regions), strict=True):
+            if mesh.score >= PRESENT and track.advance(mesh, image, self._clock):
+                found.append(track)
+                if self._smooth:
+                    track.flow.anchor(mesh, image, self._clock)
+        return found
 
     def _search(self, image: Pyramid, cut: bool, urgent: bool) -> None:
         sought = [track for track in self._lost if self._clock - track.last_seen < _SEEK_SECONDS]

@@ -28,7 +28,7 @@ class Track:
         self._velocity = 0j
         self._gallery = deque([self.look], maxlen=_GALLERY)
         self._gallery_time = time
-        self._usual_step = 0.6  # how unlike itself this face is from one frame to the next
+        self._usual_step = 0.6  # how unlike itself this face is from one look to the next
         self._usual_drift = 0.0  # and over a second
 
     def expected_region(self, time: float) -> Square:
@@ -47,15 +47,21 @@ class Track:
         if step > limit and unlikeness(look(image, self.portrait), self.look) > limit:
             return False
         self._usual_step += 0.3 * (step - self._usual_step)
-        if elapsed > 0:
+        self.move(mesh, time)
+        self._remember(new)
+        return True
+
+    def move(self, mesh: Mesh, time: float) -> None:
+        """Take a mesh that is known to be this person's."""
+        if (elapsed := time - self.last_seen) > 0:
             velocity = (mesh.portrait.centre - self.portrait.centre) / elapsed
             self._velocity += (1 - math.exp(-elapsed / 0.15)) * (velocity - self._velocity)
-        self._see(mesh, new, time)
-        return True
+        self._place(mesh, time)
 
     def resume(self, newcomer: "Track") -> None:
         self.smoother, self.flow, self._velocity = Smoother(), Flow(), newcomer._velocity
-        self._see(newcomer.mesh, newcomer.look, newcomer.last_seen)
+        self._place(newcomer.mesh, newcomer.last_seen)
+        self._remember(newcomer.look)
 
     def strangeness(self) -> float:
         """How far the present look is from this track's earlier ones."""
@@ -88,9 +94,12 @@ class Track:
             square.centre + self._velocity * min(time - self.last_seen, _COAST_SECONDS), square.side
         )
 
-    def _see(self, mesh: Mesh, new: np.ndarray, time: float) -> None:
+    def _place(self, mesh: Mesh, time: float) -> None:
         self.mesh, self.region, self.portrait = mesh, mesh.region, mesh.portrait
-        self.look, self.last_seen = new, time
+        self.last_seen = time
+
+    def _remember(self, new: np.ndarray) -> None:
+        self.look, time = new, self.last_seen
         if time - self._gallery_time >= _GALLERY_SECONDS:
             drift = float(unlikeness(new, self._gallery[-min(4, len(self._gallery))]))
             self._usual_drift += 0.3 * (drift - self._usual_drift)
