@@ -20,7 +20,7 @@ from .task import Forward, compiled, describe, predict
 # Times the mean over pixels. At 100, the paper's rate saturates the sigmoids.
 _PAPER_LOSS_SCALE = 10
 # Edits teach what is rare, and unedited portraits the exact edges: their share rises near the end.
-_PLAIN_SHARE, _LATE_PLAIN_SHARE, _LATE = 1 / 8, 3 / 8, 0.6
+_PLAIN_SHARE, _LATE_PLAIN_SHARE, _LATE = 1 / 8, 1 / 2, 0.65
 _CONTEXT_WEIGHT = 0.6
 
 
