@@ -1,0 +1,55 @@
+import pytest
+import torch
+from facepeak.train.augment.inventions import blend, invent
+from facepeak.train.augment.masks import BACKGROUND, CLOTH, GLASSES, HAIR, HAT, SKIN, grown
+from facepeak.train.augment.materials import bolts
+from facepeak.train.data.sample import UNKNOWN
+
+SIZE = 64
+
+
+def portraits(count, *worn):
+    """Blocks whose colours tell the parts apart."""
+    labels = torch.full((count, SIZE, SIZE), BACKGROUND)
+    labels[:, 8:40, 14:50] = HAIR
+    labels[:, 20:48, 20:44] = SKIN
+    labels[:, 48:] = CLOTH
+    if "hat" in worn:
+        labels[:, 2:18, 8:56] = HAT
+    if "glasses" in worn:
+        labels[:, 26:34, 20:44] = GLASSES
+    return 12.0 * labels[:, None].repeat(1, 3, 1, 1), labels
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_bolt_is_cut_from_inside_the_mask(seed):
+    torch.manual_seed(seed)
+    pixels, labels = portraits(9)
+    labels[3:], pixels[3:] = BACKGROUND, 0  # only some have anything to give
+    assert torch.allclose(
+        bolts(pixels, labels == CLOTH, 20, swatches=8), torch.tensor(12.0 * CLOTH)
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_what_is_invented_is_left_to_the_teacher(seed):
+    torch.manual_seed(seed)
+    before, truth = portraits(60)
+    pixels, labels = invent(
+        before.clone(),
+        truth.clone(),
+        lambda chosen, part: portraits(len(chosen), part),
+        {"hat", "glasses"},
+    )
+    unknown = labels == UNKNOWN
+    assert torch.equal(labels[~unknown], truth[~unknown])
+    assert 0.2 < unknown.flatten(1).any(1).float().mean() < 0.5
+    # Shadows only darken, and may fall on what stays known.
+    assert not ((pixels > before + 1).any(1) & ~grown(unknown, 5)).any()
+
+
+def test_a_blend_keeps_only_the_labels_that_both_portraits_share():
+    torch.manual_seed(0)
+    pixels, truth = map(torch.cat, zip(portraits(10), portraits(10, "hat"), strict=True))
+    _, labels = blend(pixels, truth.clone(), 1.0)
+    assert torch.equal((labels == UNKNOWN).any(0), truth[-1] == HAT)
