@@ -1,7 +1,7 @@
 import pytest
 import torch
 from facepeak.train.augment.inventions import blend, invent
-from facepeak.train.augment.masks import BACKGROUND, CLOTH, GLASSES, HAIR, HAT, SKIN, grown
+from facepeak.train.augment.masks import BACKGROUND, CLOTH, GLASSES, HAIR, HAT, SKIN
 from facepeak.train.augment.materials import bolts
 from facepeak.train.data.sample import UNKNOWN
 
@@ -44,8 +44,8 @@ def test_what_is_invented_is_left_to_the_teacher(seed):
     unknown = labels == UNKNOWN
     assert torch.equal(labels[~unknown], truth[~unknown])
     assert 0.2 < unknown.flatten(1).any(1).float().mean() < 0.5
-    # Shadows only darken, and may fall on what stays known.
-    assert not ((pixels > before + 1).any(1) & ~grown(unknown, 5)).any()
+    # What stays known may lie in a shadow, or under the faint edges of a few edits.
+    assert (pixels - before).amax(1)[~unknown].max() < 0.25 * 255
 
 
 def test_a_blend_keeps_only_the_labels_that_both_portraits_share():

@@ -128,6 +128,8 @@ def test_a_slimmed_net_is_fine_tuned_resumed_and_exported(train, data, tmp_path,
     for steps in (1, 2):
         options = ["--init", tmp_path / "slim", "--batch", 4, "--size", 80, "--steps", steps]
         train("parts", "--data", data, "--out", tmp_path, *options)
+    train("parts", "--data", data, "--out", tmp_path / "more", "--init", tmp_path, *QUICK)
+    assert load_net(tmp_path / "more" / "parts.safetensors")[1].info.template.size == 80
     export_nets(tmp_path, None)
     assert (tmp_path / "parts.onnx").stat().st_size < 0.9 * (ASSETS / "parts.onnx").stat().st_size
 
@@ -170,6 +172,21 @@ def test_a_teacher_is_learnt_from(train, data, tmp_path, task, capsys):
     assert "RAVDESS" in load_net(tmp_path / f"{task}.safetensors")[1].info.training_data
 
 
+def test_a_guide_starts_with_a_small_nets_fine_layers_and_teaches_it(train, data, tmp_path, capsys):
+    start = ["parts", "--data", data, "--init", "shipped", "--size", 64, "--steps", 2, "--batch", 5]
+    train(*start, "--out", tmp_path / "guide", "--arch", "guide", "--no-pretrained", "--lr", 1e-6)
+    teachers = ["--teacher", "shipped", "--teacher", tmp_path / "guide"]
+    train(*start, "--out", tmp_path, "--polish", *teachers)
+    assert "context=" in capsys.readouterr().err
+    shipped, guide, polished = (
+        load_file(folder / "parts.safetensors") for folder in (ASSETS, tmp_path / "guide", tmp_path)
+    )
+    assert torch.allclose(guide["detail.stem.0.weight"], shipped["trunk.stem.0.weight"], atol=1e-4)
+    assert torch.allclose(guide["head.weight"], shipped["head.weight"], atol=1e-4)
+    changed = [name for name in shipped if not torch.equal(shipped[name], polished[name])]
+    assert "head.weight" in changed and not any("running" in name for name in changed)
+
+
 @pytest.mark.parametrize("arch", ["teacher", "vit"])
 def test_the_large_nets_answer_as_the_small_one_does(arch):
     pixels = torch.rand(2, 3, 64, 64) * 255
@@ -183,11 +200,11 @@ def test_a_killed_run_resumes_to_the_same_weights(data, tmp_path, monkeypatch, o
     class Killed(ExpressionTask):
         steps = 0
 
-        def losses(self, forward, done):
+        def losses(self, forward):
             self.steps += 1
             if self.steps == 3:
                 raise KeyboardInterrupt
-            return super().losses(forward, done)
+            return super().losses(forward)
 
     monkeypatch.setattr(loop, "_CHECKPOINT_SECONDS", -1)
     whole = Settings("expression", (data,), tmp_path / "whole", steps=4, batch=8, pretrained=False)

@@ -9,7 +9,7 @@ from typing import Any
 from facepeak.backends import BACKENDS
 
 from .command import run_command
-from .settings import ARCHS, CAL_FORMS, EXPERIMENTS, OPTIMISERS, PAIR_METHODS, Settings
+from .settings import CAL_FORMS, EXPERIMENTS, OPTIMISERS, PAIR_METHODS, Settings, archs
 
 
 def main() -> int:
@@ -90,11 +90,11 @@ def _parser() -> argparse.ArgumentParser:
         command = run_options(task, f"train the {task} net")
         command.set_defaults(run=_train, task=task)
         add = command.add_argument
-        add("--arch", choices=ARCHS, help="small (the shipped one) by default")
+        add("--arch", choices=archs(task), help="small (the shipped one) by default")
         add("--optimiser", choices=OPTIMISERS, help="the papers' nets always use SGD")
         add("--minutes", type=float, help="fit the schedule to this time instead of to --steps")
         add("--seed", type=int)
-        add("--size", type=_input_size, help="pixels a side of the net's input")
+        add("--size", type=_input_size, help="of the net's input; by default that of --init")
         add("--init", type=Path, metavar="DIR", help="fine-tune a run's weights, or `shipped`")
         add("--no-pretrained", dest="pretrained", action="store_false", help="download nothing")
         add("--teacher", dest="teachers", type=Path, action="append", metavar="DIR")
@@ -112,6 +112,7 @@ def _parser() -> argparse.ArgumentParser:
             )
             add("--dice", type=float, help="weight of the Dice term")
             add("--hidden", type=_positive, help="sigmoid units of the paper's net")
+            add("--polish", action="store_true", help="a last stage for --init, in small batches")
         else:
             add(
                 "--pairs",

@@ -107,7 +107,7 @@ class ExpressionTask:
         seen[chosen] = cover_with_objects(seen[chosen], _FACE_WIDTH * 0.8)[0]
         return index, clean, like_a_webcam(seen)
 
-    def losses(self, forward: Forward, done: float) -> dict[str, Tensor]:
+    def losses(self, forward: Forward) -> dict[str, Tensor]:
         settings = self._settings
         index, clean, seen = self.batch()
         layers = forward(seen)

@@ -14,6 +14,8 @@ from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
+from facepeak import InputError
+
 from .checkpoint import read_checkpoint, write_checkpoint
 from .monitor import Monitor
 from .optimiser import make_optimiser, schedule
@@ -45,12 +47,15 @@ class _Learner:
     ) -> None:
         self._task, self._settings = task, settings
         torch.manual_seed(settings.seed)
-        self._net = net = task.spec.build(settings.pretrained and not settings.init and not saved)
+        has_new_trunk = not saved and (not settings.init or settings.arch == "guide")
+        self._net = net = task.spec.build(settings.pretrained and has_new_trunk)
         if saved:
             take_shapes(net, saved["net"])
         elif settings.init:
             start_from(net, task.spec, weights_path(settings.init, settings.task))
         net.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        # A few edited crops would misstate the norms' statistics, so polishing keeps them.
+        net.train(not settings.polish)
         self.average = copy.deepcopy(net).eval()
         self._optimiser = make_optimiser(net, settings)
         self.stateful: dict[str, Any] = {
@@ -70,7 +75,7 @@ class _Learner:
         is_paper = self._settings.arch == "paper"
         for group in self._optimiser.param_groups:
             group["lr"] = group["peak_lr"] * schedule(done, self._settings)
-        losses = self._task.losses(self._forward, done)
+        losses = self._task.losses(self._forward)
         self._optimiser.zero_grad()
         torch.stack(list(losses.values())).sum().backward()
         if not is_paper:
@@ -94,6 +99,8 @@ def _progress(settings: Settings, step: int, seconds: float) -> float:
 def fit(make_task: Callable[[Settings, torch.device], Task], settings: Settings) -> nn.Module:
     """Train, or go on from the checkpoint. Returns the averaged net."""
     settings = settings.completed()
+    if settings.polish and not settings.init:
+        raise InputError("--polish needs the weights to start from: add --init")
     device = training_device()
     together = distributed.is_initialized()
     rank, processes = (distributed.get_rank(), distributed.get_world_size()) if together else (0, 1)

@@ -13,6 +13,7 @@ from torch.nn import functional
 SMALL_TRUNK = "mobilenetv4_conv_small.e2400_r224_in1k"
 LARGE_TRUNK = "convnext_tiny.fb_in22k_ft_in1k"
 VIT_TRUNK = "vit_base_patch14_dinov2.lvd142m"
+GUIDE_TRUNK = "vit_small_patch14_dinov2.lvd142m"
 PATCH = 4  # the decoder stops at a quarter of the input's size and labels 4×4 pixels a cell
 _FACE_WINDOW = (0.21, 0.33, 0.79, 0.92)  # ear to ear and brow to chin, as shares of the crop
 
@@ -63,19 +64,20 @@ class PartsNet(nn.Module):
         super().__init__()
         self.classes = classes
         self.trunk: Any
-        self.detail: nn.Module | None = None
+        self.detail: _SmallTrunk | None = None
         channels: tuple[int, ...]
         widths: tuple[int, ...]
         if arch == "small":
-            self.trunk = _SmallTrunk(pretrained)
+            self.trunk = _SmallTrunk(pretrained, stages=4)
             channels, widths = (128, 96, 64, 32), (96, 64, 32)
         elif arch == "vit":
-            self.trunk = _Vit(pretrained, size=224, channels=3)
-            # Patches are too coarse for edges.
-            self.detail = timm.create_model(
-                LARGE_TRUNK, pretrained, features_only=True, out_indices=(0, 1)
-            )
-            channels, widths = (768, 192, 96), (256, 128)
+            self.trunk = _Vit(VIT_TRUNK, pretrained, size=224, channels=3)
+            self.detail = _SmallTrunk(pretrained, stages=2)  # patches are too coarse for edges
+            channels, widths = (768, 64, 32), (192, 96)
+        elif arch == "guide":
+            self.trunk = _Vit(GUIDE_TRUNK, pretrained, size=168, channels=3)
+            self.detail = _SmallTrunk(pretrained, stages=2)
+            channels, widths = (384, 64, 32), (64, 32)
         else:
             self.trunk = timm.create_model(
                 LARGE_TRUNK, pretrained, features_only=True, drop_path_rate=0.2
@@ -137,11 +139,11 @@ def _label(cells: Tensor, weights: Tensor) -> Tensor:
 class _SmallTrunk(nn.Module):
     """MobileNetV4's scales, without the wide last layer that only its classifier needs."""
 
-    def __init__(self, pretrained: bool) -> None:
+    def __init__(self, pretrained: bool, stages: int) -> None:
         super().__init__()
         mobilenet: Any = timm.create_model(SMALL_TRUNK, pretrained, features_only=True)
         self.stem = nn.Sequential(mobilenet.conv_stem, mobilenet.bn1, mobilenet.act1)
-        self.stages = mobilenet.blocks[:4]
+        self.stages = mobilenet.blocks[:stages]
 
     def forward(self, pixels: Tensor) -> list[Tensor]:
         scales = [self.stem(pixels)]
@@ -153,11 +155,11 @@ class _SmallTrunk(nn.Module):
 class _Vit(nn.Module):
     """DINOv2's patch tokens as one feature map. It sees every input at its own `size`."""
 
-    def __init__(self, pretrained: bool, size: int, channels: int) -> None:
+    def __init__(self, name: str, pretrained: bool, size: int, channels: int) -> None:
         super().__init__()
         self.size = size
         self.vit: Any = timm.create_model(
-            VIT_TRUNK, pretrained, img_size=size, in_chans=channels, drop_path_rate=0.15
+            name, pretrained, img_size=size, in_chans=channels, drop_path_rate=0.15
         )
 
     def forward(self, pixels: Tensor) -> list[Tensor]:
@@ -203,7 +205,7 @@ class ExpressionNet(Classifier):
         super().__init__(768 if large else 960, 256, classes, dropout=0.1)
         self.trunk: nn.Module
         if arch == "vit":
-            self.trunk = _Vit(pretrained, size=112, channels=1)
+            self.trunk = _Vit(VIT_TRUNK, pretrained, size=112, channels=1)
         else:
             self.trunk = timm.create_model(
                 LARGE_TRUNK if large else SMALL_TRUNK,

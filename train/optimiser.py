@@ -10,8 +10,7 @@ from .settings import Settings
 
 _WARM_UP = 0.03
 _CAL_HEAD_RATE = 25_000
-_TRUNK_LR_SHARE = {"small": 0.6, "teacher": 0.25, "vit": 0.01}
-_DETAIL_LR_SHARE = 0.12
+_TRUNK_LR_SHARE = {"small": 0.6, "teacher": 0.25, "vit": 0.01, "guide": 0.012}
 _MUON_TRUNK_LR_SHARE = 0.25  # its steps are steadier, and would soon erase the pretrained features
 
 
@@ -27,22 +26,22 @@ def make_optimiser(net: nn.Module, settings: Settings) -> torch.optim.Optimizer:
             {"params": net.get_submodule(name).parameters(), "peak_lr": rate * settings.lr}
             for name, rate in rates.items()
         )
-    shares = {"trunk": _TRUNK_LR_SHARE[settings.arch], "detail": _DETAIL_LR_SHARE}
-    if settings.optimiser == "muon":
-        shares["trunk"] = min(shares["trunk"], _MUON_TRUNK_LR_SHARE)
-    groups: dict[tuple[float, bool, bool], list[nn.Parameter]] = {}
+    groups: dict[tuple[bool, bool, bool], list[nn.Parameter]] = {}
     for name, parameter in net.named_parameters():
         orthogonal = settings.optimiser == "muon" and is_matrix(name, parameter)
-        kind = shares.get(name.split(".")[0], 1.0), parameter.ndim > 1, orthogonal
+        kind = name.startswith("trunk."), parameter.ndim > 1, orthogonal
         groups.setdefault(kind, []).append(parameter)
+    trunk_share = _TRUNK_LR_SHARE[settings.arch]
+    if settings.optimiser == "muon":
+        trunk_share = min(trunk_share, _MUON_TRUNK_LR_SHARE)
     options = [
         {
             "params": parameters,
-            "peak_lr": settings.lr * share,
+            "peak_lr": settings.lr * (trunk_share if in_trunk else 1),
             "weight_decay": 0.05 if decays else 0.0,
             "orthogonal": orthogonal,
         }
-        for (share, decays, orthogonal), parameters in groups.items()
+        for (in_trunk, decays, orthogonal), parameters in groups.items()
     ]
     return (Muon if settings.optimiser == "muon" else torch.optim.AdamW)(options)
 

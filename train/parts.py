@@ -19,8 +19,7 @@ from .task import Forward, compiled, describe, predict
 
 # Times the mean over pixels. At 100, the paper's rate saturates the sigmoids.
 _PAPER_LOSS_SCALE = 10
-# Edits teach what is rare, and unedited portraits the exact edges: their share rises near the end.
-_PLAIN_SHARE, _LATE_PLAIN_SHARE, _LATE = 1 / 8, 1 / 2, 0.65
+_PLAIN_SHARE = 7 / 16  # when polishing: edits teach what is rare, unedited portraits exact edges
 _CONTEXT_WEIGHT = 0.6
 
 
@@ -31,8 +30,8 @@ class PartsTask:
         self._portraits = Portraits(settings, device)
         classes = self._portraits.classes
         self.spec = describe(settings, classes, self._portraits.samples)
-        # The paper's net has other classes than a teacher, which only labels photos for it.
-        self._teachers = [] if self._is_paper else self._portraits.teachers
+        # For these a teacher only labels photos: one has other classes, one is to see more than it.
+        self._teachers = [] if settings.arch in ("paper", "guide") else self._portraits.teachers
 
         self._group_names, groups = label_classes(classes, fine=False), part_groups(classes)
         self._groups = torch.from_numpy(table(groups)).to(device)
@@ -45,29 +44,15 @@ class PartsTask:
         self._alarm_costs, self._fine_alarm_costs = costs.to(device), costs[groups].to(device)
         self._terms = compiled(settings, self._pixel_terms)
 
-    def batch(self, done: float) -> tuple[Tensor, Tensor, Tensor]:
-        """Crops for the teachers, the same as the net sees them, and their labels."""
-        count, template = self._settings.batch, self.spec.info.template
-        share = 1 if self._is_paper else _LATE_PLAIN_SHARE if done > _LATE else _PLAIN_SHARE
-        pieces = []
-        if plain := int(count * share):
-            pixels, labels = self._portraits.draw_plain(plain, template)
-            pieces.append((pixels, pixels, labels))
-        if plain < count:
-            pixels, labels = self._portraits.draw(count - plain, template)
-            pieces.append((pixels, like_a_webcam(pixels), labels))
-        clean, seen, labels = map(torch.cat, zip(*pieces, strict=True))
-        return clean, seen, labels
-
-    def losses(self, forward: Forward, done: float) -> dict[str, Tensor]:
-        pixels, seen, labels = self.batch(done)
-        answers = [teacher(pixels) for teacher in self._teachers]
+    def losses(self, forward: Forward) -> dict[str, Tensor]:
+        clean, seen, labels = self._batch()
+        answers = [teacher(clean) for teacher in self._teachers]
         own = forward(seen)
-        goals = [resized(answer["logits"], pixels.shape[-1]) for answer in answers]
+        goals = [resized(answer["logits"], seen.shape[-1]) for answer in answers]
         losses = self._terms(own["logits"], labels, goals)
-        if answers and "context" in answers[0]:
-            unexplained = context_loss(own["context"], answers[0]["context"])
-            losses["context"] = _CONTEXT_WEIGHT * unexplained
+        contexts = [answer["context"] for answer in answers if "context" in answer]
+        if gaps := [context_loss(own["context"][: len(clean)], goal) for goal in contexts]:
+            losses["context"] = _CONTEXT_WEIGHT * torch.stack(gaps).mean()
         return losses
 
     def validate(self, net: nn.Module) -> dict[str, float]:
@@ -80,6 +65,20 @@ class PartsTask:
 
     def finish(self, net: nn.Module) -> None:
         """The parts net is saved as it was trained."""
+
+    def _batch(self) -> tuple[Tensor, Tensor, Tensor]:
+        """Crops for the teachers; those as the net sees them, and then plain ones; their labels."""
+        count, template = self._settings.batch, self.spec.info.template
+        if self._is_paper:
+            pixels, labels = self._portraits.draw_plain(count, template)
+            return pixels, pixels, labels
+        plain = int(count * _PLAIN_SHARE) if self._settings.polish else 0
+        clean, labels = self._portraits.draw(count - plain, template)
+        seen = like_a_webcam(clean)
+        if plain:
+            pixels, masks = self._portraits.draw_plain(plain, template)
+            seen, labels = torch.cat([seen, pixels]), torch.cat([labels, masks])
+        return clean, seen, labels
 
     def _group_weights(self, pixels: np.ndarray) -> Tensor:
         weights = cal_weights(torch.from_numpy(pixels / pixels.sum()).float())
@@ -102,7 +101,9 @@ class PartsTask:
         if self._settings.dice:
             terms["dice"] = self._settings.dice * self._dice(logits.softmax(1), labels)
         if goals:
-            terms["teacher"] = distillation_loss(logits, reduce(torch.add, goals) / len(goals))
+            goal = reduce(torch.add, goals) / len(goals)
+            taught = distillation_loss(logits[: len(goal)], goal)
+            terms["teacher"] = taught * len(goal) / len(logits)
         return terms
 
     def _dice(self, fine: Tensor, labels: Tensor) -> Tensor:

@@ -38,6 +38,7 @@ _WEARER_WEIGHTS = {"glasses": 3, "hat": 4}  # how much more often they are drawn
 class Portraits:
     def __init__(self, settings: Settings, device: torch.device) -> None:
         self._is_paper = settings.arch == "paper"
+        self._invents = settings.polish and bool(settings.teachers)
         everything = [sample for sample in find_samples(settings.data) if sample.split != "test"]
         self.samples = _fully_labelled(everything, settings)
         self.classes = self.samples[0].mask_classes
@@ -84,7 +85,7 @@ class Portraits:
 
         if self.classes == FINE_PARTS:
             rebuild(pixels, labels, donors, set(self._donors))
-            if self.teachers:
+            if self._invents:
                 invent(pixels, labels, donors, set(self._donors))
             occlude(pixels, labels)
         return blend(pixels, labels, _BLENDED_SHARE) if self.teachers else (pixels, labels)

@@ -37,19 +37,19 @@ def label_with_teacher(
     has_hints = torch.tensor([sample.mask is not None for sample in samples], device=device)
     hints = torch.zeros(256, len(classes), device=device)
     hints[:3] = torch.tensor([[name in allowed for name in classes] for allowed in _LFW_ALLOWS])
-    images, masks = [], []
+    images, masks = (torch.empty_like(own, device="cpu") for own in (tiles.images, tiles.masks))
     for index in torch.arange(len(samples), device=device).split(64):
         grid = tiles.grid(index, random_views(index, _VIEW, Jitter()), _VIEW.size)
         pixels, coarse = tiles.pixels(index, grid), tiles.labels(index, grid)
         bonus = hints[coarse].permute(0, 3, 1, 2) * has_hints[index, None, None, None]
         logits = predict(teacher.net, resized(pixels, size))["logits"]
         labels = (resized(logits, _VIEW.size) + _HINT_LOGITS * bonus).argmax(1)
-        images.append(pixels.round().byte().cpu())
-        masks.append(labels.masked_fill(coarse == UNKNOWN, UNKNOWN).byte().cpu())
+        images[index.cpu()] = pixels.round().byte().cpu()
+        masks[index.cpu()] = labels.masked_fill(coarse == UNKNOWN, UNKNOWN).byte().cpu()
     side = _VIEW.size / _VIEW.scale
     portrait = [_VIEW.size / 2, _VIEW.size / 2 - _VIEW.down * side, side, 0]
     return {
-        "images": torch.cat(images).numpy(),
-        "masks": torch.cat(masks).numpy(),
+        "images": images.numpy(),
+        "masks": masks.numpy(),
         "portraits": np.array([portrait] * len(samples), np.float32),
     }

@@ -4,7 +4,6 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-ARCHS = ("small", "teacher", "vit", "paper")
 OPTIMISERS = ("adamw", "muon")
 CAL_FORMS = ("plain", "pixels", "maps", "rivals")
 PAIR_METHODS = ("pgs", "sgd", "none")
@@ -15,12 +14,17 @@ _RECIPES = {
     ("parts", "small"): (12_000, 64, 3e-3),
     ("parts", "teacher"): (4_000, 48, 1e-3),
     ("parts", "vit"): (2_500, 96, 3e-3),
+    ("parts", "guide"): (1_000, 16, 2e-3),
     ("parts", "paper"): (1_000_000, 10, 0.1),
     ("expression", "small"): (10_000, 256, 2e-3),
     ("expression", "teacher"): (2_500, 256, 1e-3),
     ("expression", "vit"): (2_000, 256, 3e-3),
     ("expression", "paper"): (20_000, 256, 0.01),
 }
+
+
+def archs(task: str) -> list[str]:
+    return [arch for own, arch in _RECIPES if own == task]
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,7 @@ class Settings:
     class_weights: tuple[tuple[str, float], ...] = ()
     dice: float = 1.0
     hidden: int = 1000
+    polish: bool = False
 
     pairs: str = "pgs"
     pair_weight: float = 1.0

@@ -21,11 +21,8 @@ _NON_COMMERCIAL_DATA = {"CelebAMask-HQ", "LFW", "FER+", "RAVDESS", "CK+", "Oulu-
 class Task(Protocol):
     spec: NetSpec
 
-    def losses(self, forward: Forward, done: float) -> dict[str, Tensor]:
-        """Draw a batch for a run that is `done` from 0 to 1, and return the terms to add up.
-
-        It calls `forward` once.
-        """
+    def losses(self, forward: Forward) -> dict[str, Tensor]:
+        """Draw a random batch, call `forward` once, and return the terms to add up."""
 
     def validate(self, net: nn.Module) -> dict[str, float]: ...
 
@@ -42,15 +39,19 @@ def describe(settings: Settings, classes: Sequence[str], samples: Iterable[Sampl
     restricted = _NON_COMMERCIAL_DATA.intersection(sources)
     licence = "non-commercial use only" if restricted else "as the training data's terms allow"
     usual = TEMPLATES[settings.task, settings.arch]
-    size = usual.size if settings.arch == "paper" else settings.size or usual.size
+    size = parents[0].template.size if settings.init else usual.size
+    size = usual.size if settings.arch == "paper" else settings.size or size
     template = Template(size, usual.scale, usual.down)
     info = ModelInfo(settings.task, tuple(classes), template, ", ".join(sources), licence)
     return NetSpec(info, settings.arch, settings.hidden)
 
 
 def predict(net: Forward, pixels: Tensor) -> Any:
-    """A forward pass, in bfloat16 on a GPU that has it."""
-    fast = pixels.is_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
+    """A forward pass, in bfloat16 on a processor that has it."""
+    if pixels.is_cuda:
+        fast = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        fast = torch.cpu._is_avx512_bf16_supported()
     with torch.autocast(pixels.device.type, torch.bfloat16, enabled=fast):
         return net(pixels.contiguous(memory_format=torch.channels_last))
 
