@@ -115,7 +115,8 @@ def scenes(videos: list[Path], fer: Path, folder: Path) -> None:
     with Analyzer("cpu", threads=1) as analyzer:
         for video in videos:
             clip = load_clip(video, 640, 480)
-            times[video.name] = time_stream(analyzer, clip), time_fer(fer, clip, folder)
+            frame = statistics.mean(time_stream(analyzer, clip) for _ in range(3))
+            times[video.name] = frame, time_fer(fer, clip, folder)
     frames, peers = zip(*times.values(), strict=True)
     times["The mean"] = statistics.mean(frames), statistics.mean(peers)
     for name, (frame, peer) in times.items():
