@@ -40,7 +40,7 @@ def write_video(
         stream: Any = output.add_stream(codec, rate=fps, options=options)
         for index, image in enumerate(images):
             if not index:
-                stream.height, stream.width = image.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = image.shape[:2]
             output.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
         output.mux(stream.encode(None))
     return path

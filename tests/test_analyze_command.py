@@ -111,7 +111,8 @@ def test_the_overlay_video_keeps_sound_and_timing(tmp_path, name, sound):
             source.add_stream("libx264", rate=30),
             source.add_stream(sound, rate=16_000, layout="mono"),
         )
-        video.width, video.height, video.pix_fmt = 321, 239, "yuv444p"
+        encoder = video.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = 321, 239, "yuv444p"
         for tick, image in zip(ticks, footage(6), strict=True):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image[:239, :321]), "rgb24")
             frame.pts = tick
@@ -129,7 +130,9 @@ def test_the_overlay_video_keeps_sound_and_timing(tmp_path, name, sound):
     with av.open(str(result)) as written:
         assert written.streams.video[0].codec_context.name == "h264"
         samples = np.concatenate([frame.to_ndarray()[0] for frame in written.decode(audio=0)])
-        assert len(samples) / written.streams.audio[0].rate == pytest.approx(1, abs=0.1)
+        assert len(samples) / written.streams.audio[0].codec_context.rate == pytest.approx(
+            1, abs=0.1
+        )
     assert samples.std() == pytest.approx(0.35, abs=0.05)
 
 

@@ -22,6 +22,7 @@ from .support import ASTRONAUT
 
 pillow_heif.register_heif_opener()
 UPRIGHT = ASTRONAUT[:240, 80:400]
+ENCODER_OPTIONS = {"libx264": {"crf": "12"}, "libx265": {"x265-params": "log-level=none"}}
 
 
 def assert_looks_like(image, expected, tolerance=5):
@@ -31,15 +32,12 @@ def assert_looks_like(image, expected, tolerance=5):
 
 def encode(path, images, codec="libx264", pixels="yuv420p", times=None, prepare=None, **container):
     with av.open(str(path), "w", **container) as output:
-        stream = output.add_stream(
-            codec,
-            rate=25,
-            options={"x265-params": "log-level=none"} if codec == "libx265" else {"crf": "12"},
-        )
-        stream.height, stream.width = images[0].shape[:2]
-        stream.pix_fmt, stream.bit_rate = pixels, 4_000_000
+        stream = output.add_stream(codec, rate=25, options=ENCODER_OPTIONS.get(codec, {}))
+        encoder = stream.codec_context
+        encoder.height, encoder.width = images[0].shape[:2]
+        encoder.pix_fmt, encoder.bit_rate = pixels, 4_000_000
         if times:
-            stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
+            stream.time_base = encoder.time_base = Fraction(1, 1000)
         if prepare:
             prepare(stream)
         for index, image in enumerate(images):
@@ -234,3 +232,14 @@ def test_a_playlist_opens_neither_a_file_nor_a_url(tmp_path, monkeypatch):
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()
+
+
+@pytest.mark.parametrize("suffix", ["avi", "mkv", "mp4"])
+def test_a_title_in_an_old_encoding_is_no_obstacle(tmp_path, suffix):
+    def name(stream):
+        stream.metadata["title"] = stream.container.metadata["title"] = "Cafe~"
+
+    path = encode(tmp_path / f"clip.{suffix}", [UPRIGHT] * 3, "mpeg4", prepare=name)
+    assert b"Cafe~" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Cafe~", "Café!".encode("latin-1")))
+    assert len(list(facepeak.frames(path))) == 3

@@ -37,7 +37,8 @@ def label_with_teacher(
     has_hints = torch.tensor([sample.mask is not None for sample in samples], device=device)
     hints = torch.zeros(256, len(classes), device=device)
     hints[:3] = torch.tensor([[name in allowed for name in classes] for allowed in _LFW_ALLOWS])
-    images, masks = (torch.empty_like(own, device="cpu") for own in (tiles.images, tiles.masks))
+    images = torch.empty_like(tiles.images, device="cpu")
+    masks = torch.empty_like(images[:, 0])
     for index in torch.arange(len(samples), device=device).split(64):
         grid = tiles.grid(index, random_views(index, _VIEW, Jitter()), _VIEW.size)
         pixels, coarse = tiles.pixels(index, grid), tiles.labels(index, grid)

@@ -29,7 +29,7 @@ class _Sound:
         self._copy = track.codec_context.name in _COPIED_SOUND and (
             track.codec_context.name != "aac" or bool(track.codec_context.extradata)
         )
-        layout = "mono" if track.channels == 1 else "stereo"
+        layout = "mono" if track.codec_context.channels == 1 else "stereo"
         self._stream: Any = (
             output.add_stream_from_template(track)
             if self._copy
@@ -82,7 +82,8 @@ class _Picture:
         height, width = image.shape[:2]
         if self._size is None:
             self._size = width, height
-            self._stream.width, self._stream.height = width + width % 2, height + height % 2
+            encoder = self._stream.codec_context
+            encoder.width, encoder.height = width + width % 2, height + height % 2
         elif self._size != (width, height):
             image = np.asarray(ImageOps.pad(Image.fromarray(image), self._size))
         if self._size[0] % 2 or self._size[1] % 2:

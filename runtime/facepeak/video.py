@@ -31,11 +31,7 @@ def open_video(path: Path) -> Iterator[InputContainer]:
     with path.open("rb") as file:
         try:
             container = av.open(
-                file,
-                "r",
-                options=_DECODER_LIMITS,
-                container_options=_SELF_CONTAINED,
-                metadata_errors="replace",
+                file, "r", options=_DECODER_LIMITS, container_options=_SELF_CONTAINED
             )
         except (av.FFmpegError, OSError) as error:
             raise InputError(
@@ -82,7 +78,7 @@ def _picture_stream(container: InputContainer, name: str) -> av.VideoStream:
         if not stream.disposition & av.stream.Disposition.attached_pic:
             if stream.codec_context is None:
                 raise InputError(f"{name}: the video's codec is not supported")
-            check_size(name, stream.width, stream.height)
+            check_size(name, stream.codec_context.width, stream.codec_context.height)
             return stream
     raise InputError(f"{name}: the file holds no video")
 
@@ -97,7 +93,7 @@ def _decode(
         for packet in container.demux():
             if packet.pts is not None and packet.time_base:
                 end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-            if packet.stream.index != stream.index or not packet.size:
+            if packet.stream_index != stream.index or not packet.size:
                 continue
             if packet.is_corrupt:
                 fault = "a frame's data is cut short"
