@@ -176,7 +176,7 @@ def test_a_guide_starts_with_a_small_nets_fine_layers_and_teaches_it(train, data
     start = ["parts", "--data", data, "--init", "shipped", "--size", 64, "--steps", 2, "--batch", 5]
     train(*start, "--out", tmp_path / "guide", "--arch", "guide", "--no-pretrained", "--lr", 1e-6)
     teachers = ["--teacher", "shipped", "--teacher", tmp_path / "guide"]
-    train(*start, "--out", tmp_path, "--polish", *teachers)
+    train(*start, "--out", tmp_path, "--polish", "--invent", *teachers)
     assert "context=" in capsys.readouterr().err
     shipped, guide, polished = (
         load_file(folder / "parts.safetensors") for folder in (ASSETS, tmp_path / "guide", tmp_path)

@@ -101,6 +101,8 @@ def fit(make_task: Callable[[Settings, torch.device], Task], settings: Settings)
     settings = settings.completed()
     if settings.polish and not settings.init:
         raise InputError("--polish needs the weights to start from: add --init")
+    if settings.invent and not settings.teachers:
+        raise InputError("--invent needs a net to label its headwear: add --teacher")
     device = training_device()
     together = distributed.is_initialized()
     rank, processes = (distributed.get_rank(), distributed.get_world_size()) if together else (0, 1)

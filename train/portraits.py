@@ -38,7 +38,7 @@ _WEARER_WEIGHTS = {"glasses": 3, "hat": 4}  # how much more often they are drawn
 class Portraits:
     def __init__(self, settings: Settings, device: torch.device) -> None:
         self._is_paper = settings.arch == "paper"
-        self._invents = settings.polish and bool(settings.teachers)
+        self._invents = settings.invent
         everything = [sample for sample in find_samples(settings.data) if sample.split != "test"]
         self.samples = _fully_labelled(everything, settings)
         self.classes = self.samples[0].mask_classes

@@ -8,7 +8,10 @@ student=(--lr 4e-3 --optimiser muon --compile)
 
 run parts parts-vit --arch vit --steps 792
 run parts parts-wide --teacher "$runs/parts-vit" --steps 11293 --batch 256 "${student[@]}"
-[ -f "$runs/parts/parts.safetensors" ] || run slim parts --init "$runs/parts-wide" --steps 1000
+[ -f "$runs/parts-slim/parts.safetensors" ] || run slim parts-slim --init "$runs/parts-wide" --steps 1000
+run parts parts-guide --arch guide --init "$runs/parts-wide" --teacher "$runs/parts-wide" --size 224 --steps 994
+run parts parts --polish --invent --init "$runs/parts-slim" --size 224 --steps 4439 --batch 32 \
+  --teacher "$runs/parts-wide" --teacher "$runs/parts-guide" --lr 1.2e-3 --optimiser muon --compile
 
 run expression expression-vit --arch vit --steps 965
 run expression expression --teacher "$runs/expression-vit" --steps 6503 --batch 512 "${student[@]}"

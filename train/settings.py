@@ -52,6 +52,7 @@ class Settings:
     dice: float = 1.0
     hidden: int = 1000
     polish: bool = False
+    invent: bool = False
 
     pairs: str = "pgs"
     pair_weight: float = 1.0
