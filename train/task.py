@@ -16,6 +16,7 @@ from .weights import TEMPLATES, NetSpec, read_spec, weights_path
 Forward = Callable[[Tensor], Any]
 
 _NON_COMMERCIAL_DATA = {"CelebAMask-HQ", "LFW", "FER+", "RAVDESS", "CK+", "Oulu-CASIA"}
+_BFLOAT_CPU_SIZE = 192  # the expression net's small crops train much slower in bfloat16
 
 
 class Task(Protocol):
@@ -47,11 +48,11 @@ def describe(settings: Settings, classes: Sequence[str], samples: Iterable[Sampl
 
 
 def predict(net: Forward, pixels: Tensor) -> Any:
-    """A forward pass, in bfloat16 on a processor that has it."""
+    """A forward pass, in bfloat16 where that is faster."""
     if pixels.is_cuda:
         fast = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        fast = torch.cpu._is_avx512_bf16_supported()
+        fast = pixels.shape[-1] >= _BFLOAT_CPU_SIZE and torch.cpu._is_avx512_bf16_supported()
     with torch.autocast(pixels.device.type, torch.bfloat16, enabled=fast):
         return net(pixels.contiguous(memory_format=torch.channels_last))
 
