@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import onnx
 import torch
+from facepeak.train.edges import PATCH
 from facepeak.train.weights import load_net, weights_path
 from torch import Tensor, nn
 from torch.nn import functional
@@ -86,7 +87,8 @@ def check_against_torch(path: Path, net: nn.Module, info: ModelInfo) -> None:
     output = net(torch.from_numpy(faces).permute(0, 3, 1, 2).float())
     if info.task == "parts":
         logits = output["logits"]
-        shared = functional.interpolate(functional.avg_pool2d(logits, 2), scale_factor=2)
+        middles = logits[..., PATCH // 2 :: PATCH, PATCH // 2 :: PATCH]
+        shared = functional.interpolate(middles, scale_factor=PATCH)
         own, blocks = (actual == maps.argmax(1).numpy() for maps in (logits, shared))
         equal = (own | blocks).mean()
         if equal < _MIN_EQUAL_LABELS:

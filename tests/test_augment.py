@@ -1,8 +1,8 @@
 import pytest
 import torch
-from facepeak.train.augment.inventions import blend, invent
-from facepeak.train.augment.masks import BACKGROUND, CLOTH, GLASSES, HAIR, HAT, SKIN
+from facepeak.train.augment.masks import BACKGROUND, CLOTH, HAIR, HAT, SKIN
 from facepeak.train.augment.materials import bolts
+from facepeak.train.augment.scenes import blend
 from facepeak.train.data.sample import UNKNOWN
 
 SIZE = 64
@@ -16,8 +16,6 @@ def portraits(count, *worn):
     labels[:, 48:] = CLOTH
     if "hat" in worn:
         labels[:, 2:18, 8:56] = HAT
-    if "glasses" in worn:
-        labels[:, 26:34, 20:44] = GLASSES
     return 12.0 * labels[:, None].repeat(1, 3, 1, 1), labels
 
 
@@ -29,23 +27,6 @@ def test_a_bolt_is_cut_from_inside_the_mask(seed):
     assert torch.allclose(
         bolts(pixels, labels == CLOTH, 20, swatches=8), torch.tensor(12.0 * CLOTH)
     )
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_what_is_invented_is_left_to_the_teacher(seed):
-    torch.manual_seed(seed)
-    before, truth = portraits(60)
-    pixels, labels = invent(
-        before.clone(),
-        truth.clone(),
-        lambda chosen, part: portraits(len(chosen), part),
-        {"hat", "glasses"},
-    )
-    unknown = labels == UNKNOWN
-    assert torch.equal(labels[~unknown], truth[~unknown])
-    assert 0.2 < unknown.flatten(1).any(1).float().mean() < 0.5
-    # What stays known may lie in a shadow, or under the faint edges of a few edits.
-    assert (pixels - before).amax(1)[~unknown].max() < 0.25 * 255
 
 
 def test_a_blend_keeps_only_the_labels_that_both_portraits_share():

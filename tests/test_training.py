@@ -57,12 +57,13 @@ def test_the_shipped_graphs_come_from_the_shipped_weights(task):
     assert "non-commercial" in spec.info.licence
 
 
-def test_eyes_nose_and_mouth_are_labelled_pixel_by_pixel():
+def test_labelling_only_the_edges_pixel_by_pixel_loses_next_to_nothing():
     net, _ = load_net(ASSETS / "parts.safetensors")
-    pixels = torch.from_numpy(head("hopper", 192)).permute(2, 0, 1)[None].float()
+    heads = np.stack([head(name, 192) for name in ("hopper", "astronaut")])
+    pixels = torch.from_numpy(heads).permute(0, 3, 1, 2).float()
     with torch.no_grad():
-        equal = (net.infer(pixels) == net(pixels)["logits"].argmax(1))[0].float()
-    assert equal[64:176, 40:152].mean() > 0.9995 and equal.mean() > 0.98
+        labels = net.infer(pixels)
+        assert (labels == net(pixels)["logits"].argmax(1)).float().mean() > 0.999
 
 
 def test_fine_tuning_learns_a_users_own_classes(train, tmp_path):
@@ -172,19 +173,18 @@ def test_a_teacher_is_learnt_from(train, data, tmp_path, task, capsys):
     assert "RAVDESS" in load_net(tmp_path / f"{task}.safetensors")[1].info.training_data
 
 
-def test_a_guide_starts_with_a_small_nets_fine_layers_and_teaches_it(train, data, tmp_path, capsys):
-    start = ["parts", "--data", data, "--init", "shipped", "--size", 64, "--steps", 2, "--batch", 5]
-    train(*start, "--out", tmp_path / "guide", "--arch", "guide", "--no-pretrained", "--lr", 1e-6)
-    teachers = ["--teacher", "shipped", "--teacher", tmp_path / "guide"]
-    train(*start, "--out", tmp_path, "--polish", "--invent", *teachers)
-    assert "context=" in capsys.readouterr().err
-    shipped, guide, polished = (
-        load_file(folder / "parts.safetensors") for folder in (ASSETS, tmp_path / "guide", tmp_path)
-    )
-    assert torch.allclose(guide["detail.stem.0.weight"], shipped["trunk.stem.0.weight"], atol=1e-4)
-    assert torch.allclose(guide["head.weight"], shipped["head.weight"], atol=1e-4)
-    changed = [name for name in shipped if not torch.equal(shipped[name], polished[name])]
-    assert "head.weight" in changed and not any("running" in name for name in changed)
+def test_sharpening_adds_layers_and_leaves_the_coarse_ones(train, data, tmp_path):
+    common = ["parts", "--data", data, "--size", 64, "--batch", 4, "--no-pretrained"]
+    train(*common, "--out", tmp_path / "blunt", "--steps", 1)
+    for steps in (1, 3):
+        sharpen = ["--sharpen", "--init", tmp_path / "blunt", "--teacher", "shipped"]
+        train(*common, *sharpen, "--out", tmp_path, "--steps", steps, "--optimiser", "muon")
+    blunt, sharp = (load_file(run / "parts.safetensors") for run in (tmp_path / "blunt", tmp_path))
+    changed = [name for name in blunt if not torch.equal(blunt[name], sharp[name])]
+    assert {name[:8] for name in changed} == {"merges.2", "head.wei"}
+    assert not any("running" in name for name in changed)
+    assert "sharpener.out.weight" not in blunt and sharp["sharpener.out.weight"].any()
+    export_nets(tmp_path, None)
 
 
 @pytest.mark.parametrize("arch", ["teacher", "vit"])

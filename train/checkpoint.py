@@ -36,7 +36,7 @@ def read_checkpoint(settings: Settings) -> dict[str, Any] | None:
     changed = [
         f"{key} was {value}"
         for key, value in saved["recipe"].items()
-        if key not in ("steps", "minutes") and asked[key] != value
+        if key not in ("steps", "minutes") and asked.get(key, False) != value
     ]
     if changed:
         raise InputError(

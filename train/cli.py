@@ -112,8 +112,7 @@ def _parser() -> argparse.ArgumentParser:
             )
             add("--dice", type=float, help="weight of the Dice term")
             add("--hidden", type=_positive, help="sigmoid units of the paper's net")
-            add("--polish", action="store_true", help="a last stage for --init, in small batches")
-            add("--invent", action="store_true", help="draw headwear for a --teacher to label")
+            add("--sharpen", action="store_true", help="a last stage for --init: exact edges")
         else:
             add(
                 "--pairs",

@@ -18,6 +18,7 @@ from facepeak import InputError
 
 from .checkpoint import read_checkpoint, write_checkpoint
 from .monitor import Monitor
+from .nets import PartsNet
 from .optimiser import make_optimiser, schedule
 from .settings import Settings
 from .task import Task, compiled, predict
@@ -47,15 +48,16 @@ class _Learner:
     ) -> None:
         self._task, self._settings = task, settings
         torch.manual_seed(settings.seed)
-        has_new_trunk = not saved and (not settings.init or settings.arch == "guide")
-        self._net = net = task.spec.build(settings.pretrained and has_new_trunk)
+        self._net = net = task.spec.build(settings.pretrained and not (saved or settings.init))
         if saved:
             take_shapes(net, saved["net"])
         elif settings.init:
             start_from(net, task.spec, weights_path(settings.init, settings.task))
+        if settings.sharpen and isinstance(net, PartsNet):
+            net.train_edges_only()
         net.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        # A few edited crops would misstate the norms' statistics, so polishing keeps them.
-        net.train(not settings.polish)
+        # A few edited crops would misstate the norms' statistics, so sharpening keeps them.
+        net.train(not settings.sharpen)
         self.average = copy.deepcopy(net).eval()
         self._optimiser = make_optimiser(net, settings)
         self.stateful: dict[str, Any] = {
@@ -99,10 +101,8 @@ def _progress(settings: Settings, step: int, seconds: float) -> float:
 def fit(make_task: Callable[[Settings, torch.device], Task], settings: Settings) -> nn.Module:
     """Train, or go on from the checkpoint. Returns the averaged net."""
     settings = settings.completed()
-    if settings.polish and not settings.init:
-        raise InputError("--polish needs the weights to start from: add --init")
-    if settings.invent and not settings.teachers:
-        raise InputError("--invent needs a net to label its headwear: add --teacher")
+    if settings.sharpen and not (settings.init and settings.arch == "small"):
+        raise InputError("--sharpen needs a trained net of --arch small, given as --init")
     device = training_device()
     together = distributed.is_initialized()
     rank, processes = (distributed.get_rank(), distributed.get_world_size()) if together else (0, 1)

@@ -10,12 +10,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from .edges import PATCH, Sharpener, edge_rows, find_edges, label_pixels
+
 SMALL_TRUNK = "mobilenetv4_conv_small.e2400_r224_in1k"
 LARGE_TRUNK = "convnext_tiny.fb_in22k_ft_in1k"
 VIT_TRUNK = "vit_base_patch14_dinov2.lvd142m"
-GUIDE_TRUNK = "vit_small_patch14_dinov2.lvd142m"
-PATCH = 4  # the decoder stops at a quarter of the input's size and labels 4×4 pixels a cell
-_FACE_WINDOW = (0.21, 0.33, 0.79, 0.92)  # ear to ear and brow to chin, as shares of the crop
 
 
 def normalise(pixels: Tensor) -> Tensor:
@@ -71,13 +70,9 @@ class PartsNet(nn.Module):
             self.trunk = _SmallTrunk(pretrained, stages=4)
             channels, widths = (128, 96, 64, 32), (96, 64, 32)
         elif arch == "vit":
-            self.trunk = _Vit(VIT_TRUNK, pretrained, size=224, channels=3)
+            self.trunk = _Vit(pretrained, size=224, channels=3)
             self.detail = _SmallTrunk(pretrained, stages=2)  # patches are too coarse for edges
             channels, widths = (768, 64, 32), (192, 96)
-        elif arch == "guide":
-            self.trunk = _Vit(GUIDE_TRUNK, pretrained, size=168, channels=3)
-            self.detail = _SmallTrunk(pretrained, stages=2)
-            channels, widths = (384, 64, 32), (64, 32)
         else:
             self.trunk = timm.create_model(
                 LARGE_TRUNK, pretrained, features_only=True, drop_path_rate=0.2
@@ -85,9 +80,19 @@ class PartsNet(nn.Module):
             channels, widths = (768, 384, 192, 96), (256, 192, 128)
         self.merges = nn.ModuleList(map(_Merge, (channels[0], *widths), channels[1:], widths))
         self.head = nn.Conv2d(widths[-1], classes * PATCH**2, 1, bias=False)
+        self.sharpener: Sharpener | None = None
         # A cell's pixels start alike, so that no checkerboard must be unlearnt.
         with torch.no_grad():
             self.head.weight.copy_(self.head.weight[:classes].repeat_interleave(PATCH**2, 0))
+
+    def add_sharpener(self) -> None:
+        self.sharpener = self.sharpener or Sharpener(self.head.in_channels)
+
+    def train_edges_only(self) -> None:
+        """Adds a sharpener, and fixes the layers that tell what a thing is."""
+        self.add_sharpener()
+        for coarse in (self.trunk, self.merges[:-1]):
+            coarse.requires_grad_(False)
 
     def forward(self, pixels: Tensor) -> dict[str, Tensor]:
         """The logits, and the deep features by which a student is compared with its teacher."""
@@ -97,22 +102,18 @@ class PartsNet(nn.Module):
         if self.detail is None:
             context = functional.interpolate(context, scales[-2].shape[2:])
             context = torch.cat([context, scales[-2], decoded[0]], 1)
-        logits = functional.pixel_shuffle(self.head(decoded[-1]), PATCH)
+        cells = decoded[-1].permute(0, 2, 3, 1)
+        if self.sharpener:
+            _, edges, features = self._edges(cells, pixels)
+            rows = edge_rows(edges, cells.shape[1])
+            cells = cells.flatten(0, 2).index_copy(0, rows, features).reshape(cells.shape)
+        logits = functional.pixel_shuffle(self.head(cells.permute(0, 3, 1, 2)), PATCH)
         return {"logits": logits, "context": context}
 
     def infer(self, pixels: Tensor) -> Tensor:
-        """The argmax of `forward`. Around the face, where parts are large, 2×2 pixels share one."""
+        """The argmax of `forward`. Away from edges, a cell's pixels take its middle's label."""
         cells = self.decode(self.scales(pixels))[-1].permute(0, 2, 3, 1)
-        each = self.head.weight.reshape(self.classes, PATCH, PATCH, -1).permute(1, 2, 0, 3)
-        shared = each[::2, ::2] + each[::2, 1::2] + each[1::2, ::2] + each[1::2, 1::2]
-        around = functional.interpolate(_label(cells, shared)[:, None], scale_factor=2.0)[:, 0]
-        edges = [round(share * cells.shape[1]) for share in _FACE_WINDOW]
-        left, top, right, bottom = edges
-        face = _label(cells[:, top:bottom, left:right], each)
-        left, top, right, bottom = (edge * PATCH for edge in edges)
-        beside = around[:, top:bottom]
-        middle = torch.cat([beside[..., :left], face, beside[..., right:]], 2)
-        return torch.cat([around[:, :top], middle, around[:, bottom:]], 1)
+        return label_pixels(*self._edges(cells, pixels), self._head_by_pixel())
 
     def scales(self, pixels: Tensor) -> list[Tensor]:
         """The trunk's features, the finest first."""
@@ -126,14 +127,15 @@ class PartsNet(nn.Module):
             decoded.append(merge(decoded[-1], fine))
         return decoded[1:]
 
+    def _head_by_pixel(self) -> Tensor:
+        return self.head.weight.reshape(self.classes, PATCH, PATCH, -1).permute(1, 2, 0, 3)
 
-def _label(cells: Tensor, weights: Tensor) -> Tensor:
-    """The best class of each cell's pixels. With the classes last, this runs twice as fast."""
-    (rows, columns), (side, _, classes, _) = cells.shape[1:3], weights.shape
-    logits = cells.flatten(0, 2) @ weights.flatten(0, 2).T
-    labels = logits.reshape(-1, classes).argmax(1).float()
-    labels = labels.reshape(-1, columns, side, side).permute(0, 2, 1, 3)
-    return labels.reshape(-1, rows * side, columns * side)
+    def _edges(self, cells: Tensor, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        middles, edges = find_edges(cells, self._head_by_pixel())
+        features = cells.flatten(0, 2).index_select(0, edge_rows(edges, cells.shape[1]))
+        if self.sharpener:
+            features = features + self.sharpener(cells, pixels.permute(0, 2, 3, 1), edges)
+        return middles, edges, features
 
 
 class _SmallTrunk(nn.Module):
@@ -155,11 +157,11 @@ class _SmallTrunk(nn.Module):
 class _Vit(nn.Module):
     """DINOv2's patch tokens as one feature map. It sees every input at its own `size`."""
 
-    def __init__(self, name: str, pretrained: bool, size: int, channels: int) -> None:
+    def __init__(self, pretrained: bool, size: int, channels: int) -> None:
         super().__init__()
         self.size = size
         self.vit: Any = timm.create_model(
-            name, pretrained, img_size=size, in_chans=channels, drop_path_rate=0.15
+            VIT_TRUNK, pretrained, img_size=size, in_chans=channels, drop_path_rate=0.15
         )
 
     def forward(self, pixels: Tensor) -> list[Tensor]:
@@ -205,7 +207,7 @@ class ExpressionNet(Classifier):
         super().__init__(768 if large else 960, 256, classes, dropout=0.1)
         self.trunk: nn.Module
         if arch == "vit":
-            self.trunk = _Vit(VIT_TRUNK, pretrained, size=112, channels=1)
+            self.trunk = _Vit(pretrained, size=112, channels=1)
         else:
             self.trunk = timm.create_model(
                 LARGE_TRUNK if large else SMALL_TRUNK,

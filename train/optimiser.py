@@ -10,7 +10,7 @@ from .settings import Settings
 
 _WARM_UP = 0.03
 _CAL_HEAD_RATE = 25_000
-_TRUNK_LR_SHARE = {"small": 0.6, "teacher": 0.25, "vit": 0.01, "guide": 0.012}
+_TRUNK_LR_SHARE = {"small": 0.6, "teacher": 0.25, "vit": 0.01}
 _MUON_TRUNK_LR_SHARE = 0.25  # its steps are steadier, and would soon erase the pretrained features
 
 
@@ -28,6 +28,8 @@ def make_optimiser(net: nn.Module, settings: Settings) -> torch.optim.Optimizer:
         )
     groups: dict[tuple[bool, bool, bool], list[nn.Parameter]] = {}
     for name, parameter in net.named_parameters():
+        if not parameter.requires_grad:
+            continue
         orthogonal = settings.optimiser == "muon" and is_matrix(name, parameter)
         kind = name.startswith("trunk."), parameter.ndim > 1, orthogonal
         groups.setdefault(kind, []).append(parameter)

@@ -19,7 +19,7 @@ from .task import Forward, compiled, describe, predict
 
 # Times the mean over pixels. At 100, the paper's rate saturates the sigmoids.
 _PAPER_LOSS_SCALE = 10
-_PLAIN_SHARE = 7 / 16  # when polishing: edits teach what is rare, unedited portraits exact edges
+_PLAIN_SHARE = 1 / 2  # when sharpening: edits teach what is rare, unedited portraits exact edges
 _CONTEXT_WEIGHT = 0.6
 
 
@@ -30,8 +30,6 @@ class PartsTask:
         self._portraits = Portraits(settings, device)
         classes = self._portraits.classes
         self.spec = describe(settings, classes, self._portraits.samples)
-        # For these a teacher only labels photos: one has other classes, one is to see more than it.
-        self._teachers = [] if settings.arch in ("paper", "guide") else self._portraits.teachers
 
         self._group_names, groups = label_classes(classes, fine=False), part_groups(classes)
         self._groups = torch.from_numpy(table(groups)).to(device)
@@ -46,7 +44,7 @@ class PartsTask:
 
     def losses(self, forward: Forward) -> dict[str, Tensor]:
         clean, seen, labels = self._batch()
-        answers = [teacher(clean) for teacher in self._teachers]
+        answers = [teacher(clean) for teacher in self._portraits.teachers]
         own = forward(seen)
         goals = [resized(answer["logits"], seen.shape[-1]) for answer in answers]
         losses = self._terms(own["logits"], labels, goals)
@@ -72,7 +70,7 @@ class PartsTask:
         if self._is_paper:
             pixels, labels = self._portraits.draw_plain(count, template)
             return pixels, pixels, labels
-        plain = int(count * _PLAIN_SHARE) if self._settings.polish else 0
+        plain = int(count * _PLAIN_SHARE) if self._settings.sharpen else 0
         clean, labels = self._portraits.draw(count - plain, template)
         seen = like_a_webcam(clean)
         if plain:

@@ -10,9 +10,8 @@ from facepeak import FINE_PARTS, PARTS, InputError
 from facepeak.alignment import Template
 from facepeak.classes import part_groups
 
-from .augment.inventions import blend, invent
 from .augment.random import uniform
-from .augment.scenes import occlude, rebuild
+from .augment.scenes import blend, occlude, rebuild
 from .augment.views import Jitter, Tiles, is_mirrored, random_bends, random_views
 from .data.catalogue import find_samples
 from .data.masks import LFW_CLASSES
@@ -38,15 +37,16 @@ _WEARER_WEIGHTS = {"glasses": 3, "hat": 4}  # how much more often they are drawn
 class Portraits:
     def __init__(self, settings: Settings, device: torch.device) -> None:
         self._is_paper = settings.arch == "paper"
-        self._invents = settings.invent
         everything = [sample for sample in find_samples(settings.data) if sample.split != "test"]
         self.samples = _fully_labelled(everything, settings)
         self.classes = self.samples[0].mask_classes
-        self.teachers = load_teachers(settings, self.classes, device)
+        teachers = load_teachers(settings, self.classes, device)
+        # For these a teacher only labels photos: one has other classes, one is to outdo its edges.
+        self.teachers = [] if self._is_paper or settings.sharpen else teachers
         arrays = load_tiles(self.samples, PARTS_TILES)
         kinds = ["masked" if sample.split == "train" else "" for sample in self.samples]
-        if self.teachers and (extra := _unlabelled(everything, set(self.samples))):
-            taught = label_with_teacher(self.teachers[0], extra, device)
+        if teachers and (extra := _unlabelled(everything, set(self.samples))):
+            taught = label_with_teacher(teachers[0], extra, device)
             arrays = {name: np.concatenate([arrays[name], taught[name]]) for name in arrays}
             self.samples += extra
             kinds += ["face" if _is_tight(sample) else "photo" for sample in extra]
@@ -85,8 +85,6 @@ class Portraits:
 
         if self.classes == FINE_PARTS:
             rebuild(pixels, labels, donors, set(self._donors))
-            if self._invents:
-                invent(pixels, labels, donors, set(self._donors))
             occlude(pixels, labels)
         return blend(pixels, labels, _BLENDED_SHARE) if self.teachers else (pixels, labels)
 

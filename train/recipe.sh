@@ -9,9 +9,8 @@ student=(--lr 4e-3 --optimiser muon --compile)
 run parts parts-vit --arch vit --steps 792
 run parts parts-wide --teacher "$runs/parts-vit" --steps 11293 --batch 256 "${student[@]}"
 [ -f "$runs/parts-slim/parts.safetensors" ] || run slim parts-slim --init "$runs/parts-wide" --steps 1000
-run parts parts-guide --arch guide --init "$runs/parts-wide" --teacher "$runs/parts-wide" --size 224 --steps 994
-run parts parts --polish --invent --init "$runs/parts-slim" --size 224 --steps 4439 --batch 32 \
-  --teacher "$runs/parts-wide" --teacher "$runs/parts-guide" --lr 1.2e-3 --optimiser muon --compile
+run parts parts --sharpen --init "$runs/parts-slim" --teacher "$runs/parts-wide" --steps 11175 --batch 32 \
+  --class-weight glasses=0.94 --lr 3e-3 --optimiser muon --compile
 
 run expression expression-vit --arch vit --steps 965
 run expression expression --teacher "$runs/expression-vit" --steps 6503 --batch 512 "${student[@]}"

@@ -14,7 +14,6 @@ _RECIPES = {
     ("parts", "small"): (12_000, 64, 3e-3),
     ("parts", "teacher"): (4_000, 48, 1e-3),
     ("parts", "vit"): (2_500, 96, 3e-3),
-    ("parts", "guide"): (1_000, 16, 2e-3),
     ("parts", "paper"): (1_000_000, 10, 0.1),
     ("expression", "small"): (10_000, 256, 2e-3),
     ("expression", "teacher"): (2_500, 256, 1e-3),
@@ -51,8 +50,7 @@ class Settings:
     class_weights: tuple[tuple[str, float], ...] = ()
     dice: float = 1.0
     hidden: int = 1000
-    polish: bool = False
-    invent: bool = False
+    sharpen: bool = False
 
     pairs: str = "pgs"
     pair_weight: float = 1.0

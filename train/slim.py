@@ -16,7 +16,8 @@ from tqdm import trange
 from facepeak import InputError
 
 from .augment.webcam import like_a_webcam
-from .nets import PATCH, PartsNet
+from .edges import PATCH
+from .nets import PartsNet
 from .portraits import Portraits
 from .settings import Settings
 from .weights import load_net, save_net, take_shapes, weights_path

@@ -21,23 +21,11 @@ TEMPLATES = {
     ("parts", "small"): Template(192, 1.08, -0.02),
     ("parts", "teacher"): Template(256, 1.2, -0.02),
     ("parts", "vit"): Template(192, 1.08, -0.02),
-    ("parts", "guide"): Template(192, 1.08, -0.02),
     ("parts", "paper"): Template(CalNet.SIZE, 1.0, 0.0),
     ("expression", "small"): Template(80, 0.64, 0.08),
     ("expression", "teacher"): Template(128, 0.64, 0.08),
     ("expression", "vit"): Template(80, 0.64, 0.08),
     ("expression", "paper"): Template(128, 0.64, 0.08),
-}
-# A guide keeps a small net's fine scales, which know edges, and gets a transformer for the rest.
-_GUIDE_LAYERS = {
-    "trunk.stem.": "detail.stem.",
-    "trunk.stages.0.": "detail.stages.0.",
-    "trunk.stages.1.": "detail.stages.1.",
-    "merges.1.fine.": "merges.0.fine.",
-    "merges.1.blend.": "merges.0.blend.",
-    "merges.1.refine.": "merges.0.refine.",
-    "merges.2.": "merges.1.",
-    "head.": "head.",
 }
 
 
@@ -84,7 +72,9 @@ def read_spec(path: Path) -> NetSpec:
 
 
 def take_shapes(net: nn.Module, tensors: Mapping[str, Tensor]) -> None:
-    """Load the tensors, even if their layers were slimmed."""
+    """Load the tensors, even if their layers were slimmed or have a sharpener."""
+    if isinstance(net, PartsNet) and any(name.startswith("sharpener.") for name in tensors):
+        net.add_sharpener()
     for name, own in net.state_dict(keep_vars=True).items():
         own.data = own.new_empty(tensors.get(name, own).shape)
     net.load_state_dict(tensors)
@@ -106,14 +96,7 @@ def start_from(net: nn.Module, spec: NetSpec, path: Path) -> None:
     """Copy a trained net's weights. Its last layer is kept only if the classes are the same."""
     source, source_spec = load_net(path)
     tensors = source.state_dict()
-    if (source_spec.arch, spec.arch) == ("small", "guide"):
-        tensors = {
-            new + name.removeprefix(old): tensor
-            for old, new in _GUIDE_LAYERS.items()
-            for name, tensor in tensors.items()
-            if name.startswith(old)
-        }
-    elif (source_spec.arch, source_spec.hidden) != (spec.arch, spec.hidden):
+    if (source_spec.arch, source_spec.hidden) != (spec.arch, spec.hidden):
         raise InputError(
             f"{path}: needs --arch {source_spec.arch} and {source_spec.hidden} --hidden units"
         )

@@ -59,6 +59,17 @@ def occlude(pixels: Tensor, labels: Tensor) -> Scene:
     return _edited(pixels, labels, ((_hand, 0.12), (_object, 0.06)))
 
 
+def blend(pixels: Tensor, labels: Tensor, share: float) -> Scene:
+    """Fades some portraits into others, evenly or in patches. Works in place."""
+    chosen, others = some(pixels, share), some(pixels, share)
+    own = pixels[chosen]
+    patches = ((clouds(own, 4) - 0.5) * uniform(own, 3, 20)).sigmoid()
+    amount = torch.where(chance(own, 0.5), patches, uniform(own, 0.15, 0.5))
+    pixels[chosen] = torch.lerp(own, pixels[others], amount)
+    labels[chosen] = labels[chosen].masked_fill(labels[chosen] != labels[others], UNKNOWN)
+    return pixels, labels
+
+
 def _edited(
     pixels: Tensor, labels: Tensor, edits: Iterable[tuple[Callable[..., Scene], float]]
 ) -> Scene:

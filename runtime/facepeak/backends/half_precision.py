@@ -60,7 +60,7 @@ def to_half(model: onnx.ModelProto) -> onnx.ModelProto:
                     )
             made.add(node.input[position])
         if in_half and node.output[0] in floats:
-            halves.update(node.output)
+            halves.update(floats.intersection(node.output))
             if node.op_type == "Cast":
                 next(a for a in node.attribute if a.name == "to").i = TensorProto.FLOAT16
         nodes.append(node)
