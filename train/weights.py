@@ -68,6 +68,8 @@ def read_spec(path: Path) -> NetSpec:
     except (OSError, SafetensorError) as error:
         raise InputError(f"{path}: not a readable weights file ({error})") from error
     info = ModelInfo.from_metadata(metadata, path)
+    if (info.task, metadata["arch"]) not in TEMPLATES:
+        raise InputError(f"{path}: this facepeak has no {info.task} net of arch {metadata['arch']}")
     return NetSpec(info, metadata["arch"], int(metadata["hidden"]))
 
 
