@@ -62,8 +62,8 @@ def test_labelling_only_the_edges_pixel_by_pixel_loses_next_to_nothing():
     heads = np.stack([head(name, 192) for name in ("hopper", "astronaut")])
     pixels = torch.from_numpy(heads).permute(0, 3, 1, 2).float()
     with torch.no_grad():
-        labels = net.infer(pixels)
-        assert (labels == net(pixels)["logits"].argmax(1)).float().mean() > 0.999
+        equal = (net.infer(pixels) == net(pixels)["logits"].argmax(1)).float()
+    assert equal[0, 64:176, 40:152].mean() > 0.9995 and equal.mean() > 0.999
 
 
 def test_fine_tuning_learns_a_users_own_classes(train, tmp_path):
