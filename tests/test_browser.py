@@ -67,7 +67,8 @@ def test_the_live_view_shows_the_overlay_and_obeys_its_controls(page, url):
     def cheek_and_corner():
         next_frames(page)
         snapshot = np.asarray(Image.open(download(page, "Snapshot")).convert("RGB")).astype(int)
-        return snapshot[CHEEK], snapshot[:80, :30].mean()
+        # The bottom corners differ by 30 or more, however the clip sways.
+        return snapshot[CHEEK], snapshot[200:, :40].mean()
 
     page.goto(url)
     expect(part(page, "stats")).to_have_text(re.compile(r"\d+ FPS · \d+ ms · \w+"))
@@ -77,7 +78,7 @@ def test_the_live_view_shows_the_overlay_and_obeys_its_controls(page, url):
     part(page, "legend").get_by_text("face").click()
     part(page, "mirror").uncheck()
     (red, _, blue), corner = cheek_and_corner()
-    assert blue - red < tinted - 40 and abs(corner - mirrored_corner) > 10
+    assert blue - red < tinted - 40 and corner - mirrored_corner > 25
     part(page, "fine").check()
     expect(part(page, "legend").get_by_role("button")).to_have_count(18)
     assert {row["expression"] for row in read_csv(download(page, "Timeline CSV"))} == {"happy"}
